@@ -1,0 +1,1 @@
+"""Side-by-side runs. Each module is a command: `python -m benchmarks.compare.boosting`."""

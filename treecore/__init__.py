@@ -1,0 +1,1 @@
+"""Compiled kernels. Not public: import `treecore_py`."""

@@ -1,0 +1,1 @@
+"""Decision trees, forests and boosting that are guaranteed monotone."""

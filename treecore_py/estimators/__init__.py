@@ -1,0 +1,1 @@
+"""The public estimators: parameters, and a few lines that assemble the parts."""

@@ -1,0 +1,1 @@
+"""From rows to trees: binning, growth, leaf values, pruning, projection and ensembles."""
