@@ -8,7 +8,8 @@ from libc.string cimport memset
 from treecore.draws cimport draw
 
 cdef Node example
-NODE = np.asarray(<Node[:1]>&example).dtype
+cdef Node[::1] example_view = <Node[:1]>&example
+NODE = np.asarray(example_view).dtype
 
 
 cdef class Nodes:
