@@ -1,0 +1,1 @@
+"""Oblique splits: weighted sums of columns, and the search for their weights."""
