@@ -1,0 +1,1 @@
+"""A fitted model in other forms: words, SQL, ONNX and pictures."""
