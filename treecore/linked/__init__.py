@@ -1,0 +1,1 @@
+"""Kernels for linked tables: joins, aggregates and their search."""
