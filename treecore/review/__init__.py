@@ -1,0 +1,1 @@
+"""Kernels that explain a fitted model and prove it monotone."""

@@ -1,0 +1,23 @@
+import numpy as np
+
+from treecore.columns import Columns
+from treecore.keys import Keys
+from treecore.review.flat import Flat
+from treecore_py.model.trees import Sums
+
+def quadrature(points: int) -> np.ndarray: ...
+
+class Shapley:
+    def __init__(
+        self,
+        flat: Flat,
+        columns: Columns,
+        sum_keys: Keys | None,
+        aggregate_keys: Keys | None,
+        sums: Sums,
+        shares: Sums,
+        slopes: Sums | None,
+        n_credited: int,
+        n_outputs: int,
+    ) -> None: ...
+    def explain(self, first: int, out: np.ndarray) -> None: ...

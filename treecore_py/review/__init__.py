@@ -1,0 +1,1 @@
+"""Reviewing a fitted model: proofs of monotonicity, attributions, and other libraries' models."""
