@@ -1,0 +1,1 @@
+"""The projection of leaf values onto the order that monotone constraints impose."""

@@ -1,0 +1,6 @@
+import numpy as np
+from numpy.typing import ArrayLike
+
+def isotonic(values: ArrayLike, weights: ArrayLike, pairs: ArrayLike) -> np.ndarray: ...
+
+class Isotonic: ...

@@ -1,0 +1,246 @@
+"""Make trees monotone by moving their leaf values as little as possible."""
+
+import numpy as np
+
+from libc.math cimport INFINITY, pow
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memset
+
+from treecore.memory cimport Growing
+from treecore.monotone.cut cimport Pair
+from treecore.monotone.isotonic cimport Isotonic, find_steps, keep_steps
+from treecore.monotone.room cimport clamp, room
+from treecore.monotone.touching cimport Part, Touching
+from treecore.nodes cimport Node, Nodes
+
+
+cdef struct Branch:
+    # A node in preorder, the side that must be lower first. Its subtree is the next 2 * n_leaves - 1.
+    int32_t node
+    int32_t first_leaf
+    int32_t n_leaves
+    int32_t directed    # is any split in its subtree constrained?
+
+
+cdef struct Piece:
+    # The top of a subtree: its nodes with more than `cutoff` leaves, and their children, the blocks.
+    int32_t branch
+    int32_t cutoff
+
+
+cdef struct Block:
+    int32_t first_leaf
+    int32_t stop_leaf
+    double least        # of its leaves' values
+    double most
+    double floor        # that its neighbours allow
+    double ceiling
+
+
+cdef class Projector:
+    """Projects leaf values onto the order of their tree. For one thread at a time.
+
+    `n_codes` and `n_levels` give each column's number of missing-value codes and of unordered levels.
+    A tree of up to `exact_leaves` leaves gets its weighted isotonic regression. A larger one is cut into
+    blocks, which are projected first and then clipped into the order of their own projected means.
+    """
+
+    cdef Touching touching
+    cdef Isotonic isotonic
+    cdef Growing branch_room, stack_room, piece_room, part_room, block_room, tally_room
+    cdef Growing leaf_room, mean_room, step_room
+    cdef Nodes nodes
+    cdef Py_ssize_t exact_leaves, width, n_leaves
+    cdef Branch* branches
+    cdef double* weights    # (n_leaves,)
+    cdef double* table      # (width, n_leaves)
+
+    def __cinit__(self, n_codes, n_levels, Py_ssize_t exact_leaves=512):
+        self.touching = Touching(n_codes, n_levels)
+        self.isotonic = Isotonic()
+        self.exact_leaves = max(2, exact_leaves)
+        self.branch_room = Growing((np.void, sizeof(Branch)))
+        self.piece_room = Growing((np.void, sizeof(Piece)))
+        self.part_room = Growing((np.void, sizeof(Part)))
+        self.block_room = Growing((np.void, sizeof(Block)))
+        self.stack_room, self.tally_room = Growing(np.int32), Growing(np.int32)
+        self.leaf_room, self.mean_room = Growing(np.float64), Growing(np.float64)
+        self.step_room = Growing(np.int8)
+
+    def project(self, Nodes nodes not None, const int64_t[::1] roots, double[:, :] values, const double[:] weights):
+        """Replace the rows of `values` (nodes, width) that belong to the leaves under `roots`.
+
+        `weights` (nodes,) may be None for the nodes' own. Columns of `values` that are in order stay so.
+        """
+        cdef Py_ssize_t tree, size = nodes.table.size
+        if values.shape[0] != size or (weights is not None and weights.shape[0] != size):
+            raise ValueError("values and weights need one row for each node")
+        for tree in range(roots.shape[0]):
+            if not 0 <= roots[tree] < size:
+                raise ValueError(f"root {roots[tree]} is not a node")
+        self.nodes, self.width = nodes, values.shape[1]
+        with nogil:
+            for tree in range(roots.shape[0]):
+                self._flatten(roots[tree])
+                if self.branches[0].directed:
+                    self._gather(values, weights)
+                    self._project_tree()
+                    self._scatter(values)
+        self.nodes = None
+
+    cdef int _flatten(self, Py_ssize_t root) except -1 nogil:
+        cdef const Node* node
+        cdef Branch* branch
+        cdef Branch* second
+        cdef int32_t* waiting
+        cdef Py_ssize_t i, at
+        self.branch_room.size = self.n_leaves = 0
+        (<int32_t*>room(self.stack_room, 1))[0] = root
+        while self.stack_room.size:
+            self.stack_room.size -= 1
+            at = (<int32_t*>self.stack_room.data)[self.stack_room.size]
+            node = self.nodes.at(at)
+            while node.child:
+                (<Branch*>self.branch_room.extend(1))[0] = Branch(at, self.n_leaves, 0, node.direction != 0)
+                waiting = <int32_t*>self.stack_room.extend(1)
+                waiting[0], at = node.child + (node.direction >= 0), node.child + (node.direction < 0)
+                node = self.nodes.at(at)
+            (<Branch*>self.branch_room.extend(1))[0] = Branch(at, self.n_leaves, 1, False)
+            self.n_leaves += 1
+        self.branches = <Branch*>self.branch_room.data
+        for i in range(self.branch_room.size - 1, -1, -1):
+            branch = &self.branches[i]
+            if branch.n_leaves == 0:
+                second = branch + 2 * branch[1].n_leaves
+                branch.n_leaves = branch[1].n_leaves + second.n_leaves
+                branch.directed |= branch[1].directed | second.directed
+        return 0
+
+    cdef int _gather(self, double[:, :] values, const double[:] weights) except -1 nogil:
+        cdef Py_ssize_t i, k, leaf, node
+        self.weights = <double*>room(self.leaf_room, (1 + self.width) * self.n_leaves)
+        self.table = self.weights + self.n_leaves
+        for i in range(2 * self.n_leaves - 1):
+            if self.branches[i].n_leaves == 1:
+                leaf, node = self.branches[i].first_leaf, self.branches[i].node
+                self.weights[leaf] = self.nodes.at(node).weight if weights is None else weights[node]
+                for k in range(self.width):
+                    self.table[k * self.n_leaves + leaf] = values[node, k]
+        return 0
+
+    cdef void _scatter(self, double[:, :] values) noexcept nogil:
+        cdef Py_ssize_t i, k
+        for i in range(2 * self.n_leaves - 1):
+            if self.branches[i].n_leaves == 1:
+                for k in range(self.width):
+                    values[self.branches[i].node, k] = self.table[k * self.n_leaves + self.branches[i].first_leaf]
+
+    cdef int _project_tree(self) except -1 nogil:
+        cdef signed char* steps = <signed char*>room(self.step_room, self.width)
+        cdef Py_ssize_t i, k
+        find_steps(self.table, self.width, self.n_leaves, steps)
+        self._cut_into_pieces()
+        for i in range(self.piece_room.size - 1, -1, -1):
+            self._lay_out((<Piece*>self.piece_room.data)[i])
+            self.touching.find(<Part*>self.part_room.data, self.part_room.size, self.nodes.subsets())
+            for k in range(self.width):
+                self._order_blocks(self.table + k * self.n_leaves)
+        keep_steps(self.table, self.width, self.n_leaves, steps)
+        return 0
+
+    cdef int _cut_into_pieces(self) except -1 nogil:
+        """List the pieces that hold a constraint, each before the pieces of its blocks."""
+        cdef Py_ssize_t at, stop, cutoff, done = 0
+        cdef Piece* piece
+        (<Piece*>room(self.piece_room, 1)).branch = 0
+        while done < self.piece_room.size:
+            piece = <Piece*>self.piece_room.data + done
+            at = piece.branch
+            piece.cutoff = cutoff = self._cutoff(at)
+            stop = at + 2 * self.branches[at].n_leaves - 1 if cutoff > 1 else at
+            while at < stop:
+                if self.branches[at].n_leaves > cutoff:
+                    at += 1
+                    continue
+                if self.branches[at].directed:
+                    (<Piece*>self.piece_room.extend(1)).branch = at
+                at += 2 * self.branches[at].n_leaves - 1
+            done += 1
+        return 0
+
+    cdef Py_ssize_t _cutoff(self, Py_ssize_t branch) except -1 nogil:
+        """Touching pairs grow about as blocks ** 1.6, so this many blocks keeps them in step with the leaves."""
+        cdef Py_ssize_t i, size = self.branches[branch].n_leaves, cutoff = size, n_blocks = 1
+        if size <= self.exact_leaves:
+            return 1
+        cdef double most = self.exact_leaves * max(1.0, pow(size / (16.0 * self.exact_leaves), 0.625))
+        cdef int32_t* tally = <int32_t*>memset(room(self.tally_room, size + 1), 0, 4 * (size + 1))
+        for i in range(branch, branch + 2 * size - 1):
+            tally[self.branches[i].n_leaves] += 1
+        while cutoff > 1 and n_blocks + tally[cutoff] <= most:
+            n_blocks += tally[cutoff]
+            cutoff -= 1
+        return cutoff
+
+    cdef int _lay_out(self, Piece piece) except -1 nogil:
+        """Write the piece as a tree of its own, whose leaves are its blocks."""
+        cdef const Branch* branch = &self.branches[piece.branch]
+        cdef Part* parts = <Part*>room(self.part_room, 2 * branch.n_leaves)
+        cdef Block* blocks = <Block*>room(self.block_room, branch.n_leaves)
+        cdef int32_t size = 0, n_blocks = 0, parent = -1
+        while True:
+            parts[size].node, parts[size].parent = self.nodes.at(branch.node), parent
+            parts[size].second, parts[size].leaf = 0, n_blocks
+            size += 1
+            if branch.n_leaves > piece.cutoff:
+                parent = size - 1
+                branch += 1
+                continue
+            blocks[n_blocks].first_leaf = branch.first_leaf
+            blocks[n_blocks].stop_leaf = branch.first_leaf + branch.n_leaves
+            n_blocks += 1
+            branch += 2 * branch.n_leaves - 1
+            while parent >= 0 and parts[parent].second:
+                parent = parts[parent].parent
+            if parent < 0:
+                self.part_room.size, self.block_room.size = size, n_blocks
+                return 0
+            parts[parent].second = size
+
+    cdef int _order_blocks(self, double* values) except -1 nogil:
+        cdef Block* blocks = <Block*>self.block_room.data
+        cdef const Pair* pairs = <const Pair*>self.touching.pairs.data
+        cdef Py_ssize_t i, leaf, size = self.block_room.size, n_pairs = self.touching.pairs.size
+        cdef Py_ssize_t first = blocks[0].first_leaf
+        if blocks[size - 1].stop_leaf - first == size:
+            return self.isotonic.solve(values + first, self.weights + first, size, pairs, n_pairs)
+        cdef double* means = <double*>room(self.mean_room, 2 * size)
+        cdef double* masses = means + size
+        for i in range(size):
+            means[i] = summarise(&blocks[i], values, self.weights, &masses[i])
+        self.isotonic.solve(means, masses, size, pairs, n_pairs)
+        for i in range(n_pairs):
+            separate(&blocks[pairs[i].below], means[pairs[i].below], &blocks[pairs[i].above], means[pairs[i].above])
+        for i in range(size):
+            for leaf in range(blocks[i].first_leaf, blocks[i].stop_leaf):
+                values[leaf] = clamp(values[leaf], blocks[i].floor, blocks[i].ceiling)
+        return 0
+
+
+cdef inline double summarise(Block* block, const double* values, const double* weights, double* mass) noexcept nogil:
+    """The block's mean. Sets its range and weight, and lifts its limits."""
+    cdef double total = 0, weight = 0, least = INFINITY, most = -INFINITY
+    cdef Py_ssize_t leaf
+    for leaf in range(block.first_leaf, block.stop_leaf):
+        total += weights[leaf] * values[leaf]
+        weight += weights[leaf]
+        least, most = min(least, values[leaf]), max(most, values[leaf])
+    block.least, block.most, block.floor, block.ceiling, mass[0] = least, most, -INFINITY, INFINITY, weight
+    return clamp(total / weight, least, most)
+
+
+cdef inline void separate(Block* below, double low, Block* above, double high) noexcept nogil:
+    """Put a limit between two blocks whose projected means are `low` and `high`, clipping neither if it can."""
+    cdef double limit = clamp(0.5 * low + 0.5 * high, min(below.most, above.least), max(below.most, above.least))
+    limit = clamp(limit, low, high)
+    below.ceiling, above.floor = min(below.ceiling, limit), max(above.floor, limit)
