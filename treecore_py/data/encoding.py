@@ -1,0 +1,122 @@
+"""Turning cells into the numbers that stand for them in a known column, and back."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from treecore_py.data.cells import Cells
+from treecore_py.data.schema import LEVELLED, Column, Kind
+from treecore_py.data.text import GAP_WORDS, parse
+from treecore_py.data.values import from_number, kind_of, to_level, to_number
+
+_FAMILIES = {
+    "number": "numbers",
+    "boolean": "numbers",
+    "date": "dates",
+    "datetime": "dates",
+    "time": "times of day",
+    "duration": "durations",
+}
+
+
+def family(kind: str) -> str:
+    """A word for the kinds of column that may stand in for each other."""
+    return _FAMILIES.get(kind, "text")
+
+
+def encode_cells(column: Column, cells: Cells) -> np.ndarray:
+    """The numbers for the rows of one column. Numbers that need no change are not copied."""
+    if column.kind not in LEVELLED and cells.levels is None and family(cells.kind) == family(column.kind):
+        return _with_exact_codes(column, cells.numbers())
+    if cells.levels is not None and len(cells.levels) <= len(cells.values):
+        known = list(map(column.positions.get, cells.levels))
+        if None not in known:
+            return _spread(column, known, cells.values)
+    values, positions = cells.distinct()
+    return _spread(column, encode_values(column, values), positions)
+
+
+def encode_values(column: Column, values: list[Any]) -> list[float]:
+    """The number for each of some Python values."""
+    if column.kind not in LEVELLED:
+        return [_number(column, to_level(value)) for value in values]
+    numbers: list[Any] = list(map(column.positions.get, values))
+    if None in numbers:
+        match = _LevelMatcher(column)
+        numbers = [match(to_level(v)) if n is None else n for n, v in zip(numbers, values, strict=True)]
+    return numbers
+
+
+def decode(column: Column, values: Iterable[float]) -> list[Any]:
+    """The user's values for some encoded numbers, with None for a gap."""
+    numbers = np.asarray(values, np.float64).tolist()
+    if column.kind in LEVELLED:
+        return [column.levels[int(n)] if 0 <= n < len(column.levels) else None for n in numbers]
+    return [from_number(column.kind, n) if n == n else None for n in numbers]
+
+
+def _spread(column: Column, numbers: list[Any], positions: np.ndarray) -> np.ndarray:
+    narrow = column.kind in LEVELLED and len(column.levels) <= 2**24
+    return np.array([*numbers, np.nan], np.float32 if narrow else np.float64).take(positions)
+
+
+def _with_exact_codes(column: Column, numbers: np.ndarray) -> np.ndarray:
+    if column.codes and numbers.dtype == np.float32:
+        for rounded, code in column.rounded_codes.items():
+            numbers = np.where(numbers == rounded, np.float64(code), numbers.astype(np.float64))
+    return numbers
+
+
+def _number(column: Column, level: Any) -> float:
+    if level is None or level in GAP_WORDS:
+        return np.nan
+    value = parse(level, column.kind) if isinstance(level, str) else level
+    if family(kind_of(value)) != family(column.kind):
+        raise _changed_type(column, family(column.kind), level)
+    return to_number(value)
+
+
+def _changed_type(column: Column, held: str, level: Any) -> ValueError:
+    return ValueError(
+        f"column {column.name!r} held {held} in fitting, but now holds {family(kind_of(level))}: {level!r}"
+    )
+
+
+class _LevelMatcher:
+    """Finds levels that arrive as another type, as 7 does for "007", and refuses a type that cannot match."""
+
+    def __init__(self, column: Column) -> None:
+        self.column = column
+        self.tables: dict[Kind, dict[float, int | None]] = {}
+
+    def __call__(self, level: Any) -> float:
+        column = self.column
+        if level in column.positions:
+            return column.positions[level]
+        if level is None or level in GAP_WORDS or not column.levels:
+            return np.nan
+        if type(level) in column.level_types:
+            return np.nan
+        kind = kind_of(column.levels[0] if isinstance(level, str) else level)
+        value = parse(level, kind) if isinstance(level, str) else level
+        if isinstance(value, str) or not self._table(kind):
+            raise _changed_type(column, family(kind_of(column.levels[0])), level)
+        position = self._table(kind).get(_key(value), np.nan)
+        if position is None:
+            raise ValueError(f"{level!r} could be several levels of column {column.name!r}: pass it as text")
+        return position
+
+    def _table(self, kind: Kind) -> dict[float, int | None]:
+        """The levels that can be read as this kind. None marks a value that several of them spell."""
+        if kind not in self.tables:
+            table = self.tables[kind] = {}
+            for position, level in enumerate(self.column.levels):
+                value = parse(level, kind) if isinstance(level, str) else level
+                if family(kind_of(value)) == family(kind):
+                    table[_key(value)] = None if _key(value) in table else position
+        return self.tables[kind]
+
+
+def _key(value: Any) -> float:
+    return value if isinstance(value, int) else to_number(value)

@@ -1,0 +1,169 @@
+"""Columns out of pandas, polars and Arrow. None of the three is imported unless the user's data is theirs."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from narwhals import dependencies as libraries
+
+from treecore_py.data.cells import Cells, from_array, from_objects
+
+
+@dataclass(slots=True)
+class Frame:
+    """A table with labelled columns.
+
+    `column(j)` is column j as its library holds it. `as_array(exact)` is the whole table as one array, which
+    is the quickest way to a few rows; if `exact`, no integer in it has been turned into a float.
+    """
+
+    labels: list[Any]
+    n_rows: int
+    column: Callable[[int], Any]
+    as_array: Callable[[bool], np.ndarray] | None = None
+
+
+def as_frame(X: Any) -> Frame | None:
+    """`X` as a frame, or None if its columns have no labels."""
+    if libraries.is_pandas_dataframe(X):
+        return _pandas_frame(X)
+    if libraries.is_polars_dataframe(X):
+        return Frame(X.columns, X.height, X.to_series, lambda _: _polars_array(X))
+    if isinstance(X, np.ndarray):
+        names = X.dtype.names
+        return Frame(list(names), len(X), lambda j: X[names[j]]) if names and X.ndim == 1 else None
+    if isinstance(X, Mapping) and not hasattr(X, "tocsr"):
+        return _mapping_frame(X)
+    if libraries.is_polars_lazyframe(X) or libraries.is_dask_dataframe(X):
+        raise TypeError(f"X is a lazy {type(X).__name__}: collect or compute it first")
+    if hasattr(X, "__arrow_c_stream__") and hasattr(X, "columns"):
+        import pyarrow as pa
+
+        table = pa.table(X)
+        return Frame(table.column_names, table.num_rows, table.column)
+    return None
+
+
+def is_series(column: Any) -> bool:
+    """Whether `column` is a column of pandas, polars or Arrow."""
+    return type(column).__module__.partition(".")[0] in _READERS and not hasattr(column, "columns")
+
+
+def read_cells(column: Any) -> Cells:
+    """The cells of one column of any library, or of a sequence."""
+    if isinstance(column, np.ndarray):
+        return from_array(column)
+    for cls in type(column).__mro__:
+        if reader := _READERS.get(cls.__module__.partition(".")[0]):
+            return reader(column)
+    return from_objects(list(column))
+
+
+def _mapping_frame(X: Mapping[Any, Any]) -> Frame:
+    columns = list(X.values())
+    for name, column in X.items():
+        if isinstance(column, str) or not hasattr(column, "__len__") or len(column) != len(columns[0]):
+            raise ValueError(f"X[{name!r}] must be a sequence with one value per row, like the other columns")
+    return Frame(list(X), len(columns[0]) if columns else 0, columns.__getitem__)
+
+
+def _pandas_frame(X: Any) -> Frame:
+    labels = np.asarray(X.columns).tolist()
+
+    def column(j: int) -> Any:
+        return X.iloc[:, j] if X.columns.nlevels > 1 or not X.columns.is_unique else X[X.columns[j]]
+
+    return Frame(labels, len(X), column, lambda exact: X.to_numpy(object if exact else None))
+
+
+def _polars_array(X: Any) -> np.ndarray:
+    array = np.empty(X.shape, object)
+    for i in range(X.height):
+        array[i] = np.fromiter(X.row(i), object, X.width)
+    return array
+
+
+def _from_pandas(series: Any) -> Cells:
+    import pandas as pd
+
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype):
+        return from_array(series.to_numpy())
+    array = getattr(series, "array", series)
+    if isinstance(dtype, pd.CategoricalDtype):
+        return Cells(
+            "ordered" if dtype.ordered else "category",
+            array.codes,
+            np.asarray(dtype.categories, object).tolist(),
+        )
+    if isinstance(array, pd.arrays.ArrowExtensionArray):
+        return _from_arrow(array.__arrow_array__())
+    if isinstance(dtype, pd.PeriodDtype):
+        return from_array(array.to_timestamp().to_numpy())
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        return from_array(array.tz_convert(None).to_numpy())
+    if dtype.kind in "iub" and hasattr(dtype, "numpy_dtype"):
+        return replace(from_array(array.to_numpy(dtype.numpy_dtype, na_value=0)), gaps=array.isna())
+    if dtype.kind == "f":
+        return from_array(array.to_numpy(dtype.type, na_value=np.nan))
+    return from_array(np.asarray(array))
+
+
+def _from_polars(series: Any) -> Cells:
+    import polars as pl
+
+    dtype = series.dtype
+    if dtype in (pl.String, pl.Categorical):
+        levels = series.unique().drop_nulls().cast(pl.String)
+        cells = _from_polars(series.cast(pl.Enum(levels)))
+        return replace(cells, kind="text" if dtype == pl.String else "category")
+    if dtype == pl.Enum:
+        codes = series.to_physical()
+        codes = codes.cast(pl.Int32).fill_null(-1) if codes.has_nulls() else codes
+        return Cells("ordered", codes.to_numpy(), dtype.categories.to_list())
+    if dtype == pl.Time:
+        return replace(from_array(series.cast(pl.Duration("ns")).to_numpy()), kind="time")
+    if dtype in (pl.Float32, pl.Float64) or dtype.is_temporal():
+        return from_array(series.to_numpy())
+    if dtype == pl.Boolean or (dtype.is_integer() and "128" not in str(dtype)):
+        if not series.has_nulls():
+            return from_array(series.to_numpy())
+        return replace(
+            from_array(series.fill_null(strategy="zero").to_numpy()), gaps=series.is_null().to_numpy()
+        )
+    return from_objects(series.to_list())
+
+
+def _from_arrow(column: Any) -> Cells:
+    import pyarrow as pa
+    from pyarrow import types
+
+    dtype = column.type
+    if types.is_string(dtype) or types.is_large_string(dtype):
+        return replace(_from_arrow(column.dictionary_encode()), kind="text")
+    if isinstance(column, pa.ChunkedArray):
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if types.is_dictionary(dtype):
+        codes = column.indices.cast(pa.int64()).fill_null(-1) if column.null_count else column.indices
+        return Cells(
+            "ordered" if dtype.ordered else "category", codes.to_numpy(), column.dictionary.to_pylist()
+        )
+    if types.is_time(dtype):
+        elapsed = column.cast(pa.time64("ns")).view(pa.duration("ns"))
+        return replace(_from_arrow(elapsed), kind="time")
+    if types.is_date(dtype):
+        return replace(from_array(column.to_numpy(zero_copy_only=False)), kind="date")
+    if column.null_count and (types.is_integer(dtype) or types.is_boolean(dtype)):
+        filled = _from_arrow(column.fill_null(pa.scalar(0).cast(dtype)))
+        return replace(filled, gaps=column.is_null().to_numpy(zero_copy_only=False))
+    if types.is_primitive(dtype):
+        return from_array(column.to_numpy(zero_copy_only=False))
+    return from_objects(column.to_pylist())
+
+
+_READERS: dict[str, Callable[[Any], Cells]] = {
+    "pandas": _from_pandas,
+    "polars": _from_polars,
+    "pyarrow": _from_arrow,
+}
