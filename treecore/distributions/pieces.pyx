@@ -1,0 +1,214 @@
+"""Reading piecewise-linear quantile functions: quantiles, probabilities, moments and distances."""
+
+import numpy as np
+
+from libc.math cimport fabs, fma, sqrt
+
+
+cdef inline Py_ssize_t count_below(const double* items, Py_ssize_t size, double limit, bint equal) noexcept nogil:
+    """How many of the ascending items are below `limit`, or with `equal` not above it."""
+    cdef Py_ssize_t middle, count = 0
+    while count < size:
+        middle = (count + size) >> 1
+        if items[middle] < limit or (equal and items[middle] == limit):
+            count = middle + 1
+        else:
+            size = middle
+    return count
+
+
+cdef inline double quantile_in(const Row* row, Py_ssize_t k, double level) noexcept nogil:
+    """As `value`, but rounding never reverses the effect of the level, of the piece's own two levels or,
+    where high - low is exact, of its two values: each enters in one direction only, or in one rounding."""
+    cdef double low = row.low[k], high = row.high[k]
+    if low == high or level <= begin(row, k):
+        return low
+    if level >= row.level[k]:
+        return high
+    return min(fma(1 / (1 + (row.level[k] - level) / (level - begin(row, k))), high - low, low), high)
+
+
+cdef inline double probability(const Row* row, double limit) noexcept nogil:
+    cdef Py_ssize_t k = count_below(row.high, row.size, limit, True)
+    if k == row.size:
+        return 1
+    if limit <= row.low[k]:
+        return begin(row, k)
+    cdef double share = (limit - row.low[k]) / (row.high[k] - row.low[k])
+    return min(begin(row, k) + share * (row.level[k] - begin(row, k)), row.level[k])
+
+
+cdef inline double mean_of(const Row* row) noexcept nogil:
+    cdef double total = 0
+    cdef Py_ssize_t k
+    for k in range(row.size):
+        total += (row.level[k] - begin(row, k)) * (row.low[k] + row.high[k])
+    return min(max(total / 2, row.low[0]), row.high[row.size - 1])
+
+
+cdef inline double mean_square(double first, double last) noexcept nogil:
+    """Of a straight line."""
+    return (first * first + first * last + last * last) / 3
+
+
+cdef inline double mean_magnitude(double first, double last) noexcept nogil:
+    """Of a straight line."""
+    if (first < 0) == (last < 0):
+        return fabs(first + last) / 2
+    return (first * first + last * last) / (2 * fabs(last - first))
+
+
+cdef inline double mean_product(double a_first, double a_last, double b_first, double b_last) noexcept nogil:
+    """Of two straight lines."""
+    return (a_first * (2 * b_first + b_last) + a_last * (b_first + 2 * b_last)) / 6
+
+
+cdef inline double pinball(double start, double stop, double first, double last) noexcept nogil:
+    """The integral of the pinball loss between two levels, where the error is linear and keeps its sign."""
+    cdef double above = first + last > 0
+    return (stop - start) * mean_product(first, last, above - start, above - stop)
+
+
+cdef double crps_of(const Row* row, double outcome) noexcept nogil:
+    cdef double first, last, cross, total = 0
+    cdef Py_ssize_t k
+    for k in range(row.size):
+        first, last = row.low[k] - outcome, row.high[k] - outcome
+        if first < 0 < last:
+            cross = probability(row, outcome)
+            total += pinball(begin(row, k), cross, first, 0) + pinball(cross, row.level[k], 0, last)
+        else:
+            total += pinball(begin(row, k), row.level[k], first, last)
+    return 2 * total
+
+
+cdef void cell_means_of(const Row* row, const double* ends, Py_ssize_t cells, double* out) noexcept nogil:
+    """The mean between consecutive levels; `ends` rises strictly, to 1. The means never fall."""
+    cdef Py_ssize_t cell, k = 0
+    cdef double start = 0, stop, at, upto, first, last, excess
+    for cell in range(cells):
+        stop = ends[cell]
+        while row.level[k] <= start:
+            k += 1
+        first = value(row, k, start)
+        if stop <= row.level[k]:
+            out[cell] = (first + value(row, k, stop)) / 2
+        else:
+            at, excess = start, 0
+            while True:
+                upto = min(stop, row.level[k])
+                last = value(row, k, upto)
+                excess += (upto - at) * ((value(row, k, at) - first) + (last - first))
+                if upto == stop:
+                    break
+                at, k = upto, k + 1
+            out[cell] = min(first + excess / (2 * (stop - start)), last)
+        start = stop
+
+
+cdef class Reader:
+    """The rows of a checked `Pieces`. Threads may share it. Every method returns a new array."""
+
+    def __cinit__(self, pieces):
+        self.scratch = Scratch()
+        self.n_rows = len(pieces.index)
+        self.index = <const int64_t*>self.scratch.hold(pieces.index, np.int64)
+        self.level = <const double*>self.scratch.hold(pieces.level, np.float64)
+        self.low = <const double*>self.scratch.hold(pieces.low, np.float64)
+        self.high = <const double*>self.scratch.hold(pieces.high, np.float64)
+
+    def quantiles(self, const double[::1] levels):
+        """(rows, levels): the least value whose cumulative probability reaches each level in [0, 1]."""
+        result = np.empty((self.n_rows, levels.shape[0]))
+        cdef double[:, ::1] out = result
+        cdef Py_ssize_t i, j, k
+        cdef Row row
+        with nogil:
+            for i in range(self.n_rows):
+                row, k = self.row(i), 0
+                for j in range(levels.shape[0]):
+                    if not begin(&row, k) < levels[j] <= row.level[k]:
+                        k = count_below(row.level, row.size, levels[j], False)
+                    out[i, j] = row.high[row.size - 1] if levels[j] == 1 else quantile_in(&row, k, levels[j])
+        return result
+
+    def probabilities(self, const double[::1] limits):
+        """(rows, limits): the probability of a value that is not above each limit."""
+        result = np.empty((self.n_rows, limits.shape[0]))
+        cdef double[:, ::1] out = result
+        cdef Py_ssize_t i, j
+        cdef Row row
+        with nogil:
+            for i in range(self.n_rows):
+                row = self.row(i)
+                for j in range(limits.shape[0]):
+                    out[i, j] = probability(&row, limits[j])
+        return result
+
+    def cell_means(self, const double[::1] ends):
+        """(rows, cells): see `cell_means_of`."""
+        result = np.empty((self.n_rows, ends.shape[0]))
+        cdef double[:, ::1] out = result
+        cdef Py_ssize_t i
+        cdef Row row
+        with nogil:
+            for i in range(self.n_rows):
+                row = self.row(i)
+                cell_means_of(&row, &ends[0], ends.shape[0], &out[i, 0])
+        return result
+
+    def means(self):
+        result = np.empty(self.n_rows)
+        cdef double[::1] out = result
+        cdef Py_ssize_t i
+        cdef Row row
+        with nogil:
+            for i in range(self.n_rows):
+                row = self.row(i)
+                out[i] = mean_of(&row)
+        return result
+
+    def variances(self):
+        result = np.zeros(self.n_rows)
+        cdef double[::1] out = result
+        cdef Py_ssize_t i, k
+        cdef double mean
+        cdef Row row
+        with nogil:
+            for i in range(self.n_rows):
+                row = self.row(i)
+                mean = mean_of(&row)
+                for k in range(row.size):
+                    out[i] += (row.level[k] - begin(&row, k)) * mean_square(row.low[k] - mean, row.high[k] - mean)
+        return result
+
+    def distances(self, Reader other, bint squares):
+        """W2 with `squares`, else W1, to the same row of `other`, which has as many."""
+        result = np.empty(self.n_rows)
+        cdef double[::1] out = result
+        cdef Py_ssize_t i
+        cdef double total, first, last
+        cdef Row a, b
+        cdef Overlap span
+        with nogil:
+            for i in range(self.n_rows):
+                a, b, span, total = self.row(i), other.row(i), Overlap(0, 0, 0, 0, 0, 0, 0, 0), 0
+                while advance(&span, &a, &b):
+                    first, last = span.a_start - span.b_start, span.a_stop - span.b_stop
+                    total += (span.stop - span.start) * (
+                        mean_square(first, last) if squares else mean_magnitude(first, last)
+                    )
+                out[i] = sqrt(total) if squares else total
+        return result
+
+    def crps(self, const double[::1] outcomes):
+        """The continuous ranked probability score of each row for its own outcome."""
+        result = np.empty(self.n_rows)
+        cdef double[::1] out = result
+        cdef Py_ssize_t i
+        cdef Row row
+        with nogil:
+            for i in range(self.n_rows):
+                row = self.row(i)
+                out[i] = crps_of(&row, outcomes[i])
+        return result
