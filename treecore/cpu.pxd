@@ -7,6 +7,9 @@ cdef extern from "platform.h" nogil:
     ctypedef void AVX2 "TC_AVX2"
     ctypedef void PORTABLE "TC_PORTABLE"
 
+    # A pointer to memory that nothing else in the function touches.
+    ctypedef double* Only "double* __restrict"
+
     bint has_avx2 "tc_has_avx2"()
     void pause "tc_pause"()
     bint rarely "tc_unlikely"(bint)

@@ -19,6 +19,25 @@
 #endif
 
 
+/* out[i] = -1 where bit codes[i] of a 256-bit set is on, else 0. `size` is a multiple of 32. */
+#if defined(__x86_64__)
+#include <immintrin.h>
+TC_AVX2_TARGET static inline void tc_members_avx2(const uint8_t *set, const uint8_t *codes, int size, int8_t *out) {
+    __m256i low = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)set));
+    __m256i high = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)set + 1));
+    __m256i powers = _mm256_set1_epi64x((long long)0x8040201008040201ULL), nibble = _mm256_set1_epi8(15);
+    for (int i = 0; i < size; i += 32) {
+        __m256i code = _mm256_loadu_si256((const __m256i *)(codes + i));
+        __m256i at = _mm256_and_si256(_mm256_srli_epi16(code, 3), nibble);
+        __m256i byte = _mm256_blendv_epi8(_mm256_shuffle_epi8(low, at), _mm256_shuffle_epi8(high, at), code);
+        __m256i bit = _mm256_shuffle_epi8(powers, _mm256_and_si256(code, nibble));
+        _mm256_storeu_si256((__m256i *)(out + i), _mm256_cmpeq_epi8(_mm256_and_si256(byte, bit), bit));
+    }
+}
+#else
+#define tc_members_avx2(set, codes, size, out) ((void)0)
+#endif
+
 #define tc_load(p) __atomic_load_n(p, __ATOMIC_SEQ_CST)
 #define tc_store(p, v) __atomic_store_n(p, v, __ATOMIC_SEQ_CST)
 #define tc_swap(p, v) __atomic_exchange_n(p, v, __ATOMIC_SEQ_CST)

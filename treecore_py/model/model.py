@@ -38,4 +38,5 @@ class Model:
     classes: np.ndarray | None = None  # the labels in the order of the outputs: low to high when ordered
     cuts: np.ndarray | None = None  # float64 (classes - 1,), ascending
     costs: np.ndarray | None = None  # float64 [true][predicted], in the order of `classes`
+    quantiles: tuple[float, ...] = ()  # the ascending levels, where the outputs are quantiles
     linkage: Any = None  # for linked tables: their keys, times, schemas and directions

@@ -1,0 +1,20 @@
+from collections.abc import Sequence
+
+import numpy as np
+
+from treecore.columns import Columns
+from treecore_py.model.trees import Lists
+
+class Bins:
+    size: int
+    def __init__(self, columns: Sequence[int], n_levels: Sequence[int], edges: Lists, codes: Lists) -> None: ...
+    def write(
+        self,
+        columns: Columns,
+        start: int,
+        stop: int,
+        axes: np.ndarray,
+        by_row: np.ndarray | None,
+        by_column: np.ndarray | None,
+        to: int,
+    ) -> None: ...

@@ -1,0 +1,103 @@
+"""From values to bin codes, for growth and for block prediction."""
+
+from treecore.columns cimport read
+from treecore.memory cimport address
+from treecore.rule cimport gap_of
+
+cdef enum:
+    LANES = 8  # searches in flight at once, to hide the latency of each step
+
+
+cdef inline void search(const Axis* axis, const double* values, uint32_t* out) noexcept nogil:
+    """For LANES values, the number of edges below each."""
+    cdef const double* edges = axis.edges
+    cdef Py_ssize_t at[LANES]
+    cdef Py_ssize_t lane, half, size = axis.n_values
+    for lane in range(LANES):
+        at[lane] = 0
+    while size > 1:
+        half = size >> 1
+        for lane in range(LANES):
+            at[lane] = at[lane] + half if values[lane] > edges[at[lane] + half - 1] else at[lane]
+        size -= half
+    for lane in range(LANES):
+        out[lane] = <uint32_t>at[lane]
+
+
+cdef class Bins:
+    """One axis of codes per entry of `columns`. Threads may share it.
+
+    Axis i has `n_levels[i]` unordered levels or, if that is 0, the bins that end at `edges[i]`.
+    `codes` lists each column's missing-value codes.
+    """
+
+    def __init__(self, columns, n_levels, edges, codes):
+        self.memory = Scratch()
+        self.size = len(columns)
+        self.axes = <Axis*>self.memory.zeros(self.size, sizeof(Axis))
+        self.codes = hold_lists(self.memory, codes)
+        cdef Lists all_edges = hold_lists(self.memory, edges)
+        cdef Axis* axis
+        cdef Py_ssize_t i
+        for i in range(self.size):
+            axis = &self.axes[i]
+            axis.column = columns[i]
+            axis.unordered = n_levels[i] > 0
+            axis.n_values = n_levels[i] if axis.unordered else all_edges.start[i + 1] - all_edges.start[i]
+            axis.n_gaps = 1 + self.codes.start[axis.column + 1] - self.codes.start[axis.column]
+            axis.edges = all_edges.items + all_edges.start[i]
+
+    cdef void encode(
+        self, Columns columns, Py_ssize_t axis, Py_ssize_t start, Py_ssize_t size, uint32_t* out
+    ) noexcept nogil:
+        """Code up to BIN_BLOCK rows. `out` has room for BIN_BLOCK."""
+        cdef Axis own = self.axes[axis]
+        cdef double values[BIN_BLOCK + LANES]
+        cdef double value, levels = own.n_values
+        cdef Py_ssize_t i
+        cdef int gap
+        read(&columns.columns[own.column], start, size, values)
+        if own.unordered:
+            for i in range(size):
+                value = values[i] if values[i] < levels else levels
+                out[i] = <int32_t>(value if value >= 0 else levels)
+            return
+        for i in range(LANES):
+            values[size + i] = 0
+        for i in range((size + LANES - 1) // LANES):
+            search(&own, values + i * LANES, out + i * LANES)
+        for i in range(size):
+            out[i] = out[i] if values[i] == values[i] else own.n_values
+        if own.n_gaps > 1:
+            for i in range(size):
+                gap = gap_of(&self.codes, own.column, values[i])
+                out[i] = out[i] if gap < 0 else own.n_values + gap
+
+    def write(self, Columns columns, Py_ssize_t start, Py_ssize_t stop, axes, by_row, by_column, Py_ssize_t to):
+        """Code rows `start:stop` of `columns` on `axes` (int64), as the rows from `to` of the tables given.
+
+        `by_row` is uint8 (rows, axes) or None. `by_column` is uint8 or uint32 (axes, rows) or None.
+        """
+        cdef const int64_t* chosen = <const int64_t*>address(axes)
+        cdef Py_ssize_t n_axes = len(axes), j, i, size
+        cdef uint8_t* rows = NULL if by_row is None else <uint8_t*>address(by_row)
+        cdef char* stripes = NULL if by_column is None else <char*>address(by_column)
+        cdef Py_ssize_t length = 0 if by_column is None else by_column.shape[1]
+        cdef bint wide = by_column is not None and by_column.itemsize == 4
+        cdef Py_ssize_t block = BIN_BLOCK if n_axes < 64 else BIN_BLOCK // 4
+        cdef uint32_t codes[BIN_BLOCK]
+        with nogil:
+            while start < stop:
+                size = min(block, stop - start)
+                for j in range(n_axes):
+                    self.encode(columns, chosen[j], start, size, codes)
+                    if rows != NULL:
+                        for i in range(size):
+                            rows[(to + i) * n_axes + j] = <uint8_t>codes[i]
+                    if wide:
+                        for i in range(size):
+                            (<uint32_t*>stripes)[j * length + to + i] = codes[i]
+                    elif stripes != NULL:
+                        narrow(codes, size, <uint8_t*>stripes + j * length + to)
+                start += size
+                to += size

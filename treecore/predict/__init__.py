@@ -1,0 +1,1 @@
+"""Routing rows through flat trees."""

@@ -1,0 +1,190 @@
+"""Prediction for small trees: bin a block of rows once, then test each node against all of it by byte.
+
+Leaves are numbered from left to right, and each row holds the lowest leaf that it can still reach. A node
+moves the rows that hold its first leaf and go right on to the first leaf of its right side.
+"""
+
+import numpy as np
+
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t
+
+from treecore.bins cimport BIN_BLOCK, Axis, Bins, hold_lists, narrow
+from treecore.columns cimport Columns
+from treecore.cpu cimport AVX2, PORTABLE, avx2
+from treecore.memory cimport Scratch, address
+from treecore.rule cimport LEAF, Lists
+
+
+cdef extern from "platform.h" nogil:
+    void members_avx2 "tc_members_avx2"(const uint8_t*, const uint8_t*, int, int8_t*)
+
+
+cdef struct Test:
+    # A row goes right if its code plus `shift`, as a signed byte, is above `limit`; or, where that cannot
+    # say it, if its code is in the set `right`.
+    int32_t axis
+    uint8_t first_leaf, jump, shift
+    int8_t limit
+    const uint8_t* right
+
+
+cdef struct Plan:
+    Py_ssize_t n_trees, width
+    const int64_t* first_test    # by tree; a tree has one leaf more than it has tests
+    const int32_t* output
+    const Test* tests
+    const double* values         # by tree, then output, then leaf
+
+
+cdef inline void find_leaves(
+    const Test* test, const Test* end, const uint8_t* planes, uint8_t* leaf, bint shuffles
+) noexcept nogil:
+    cdef int8_t right[BIN_BLOCK]
+    cdef const uint8_t* codes
+    cdef Test own
+    cdef Py_ssize_t i
+    for i in range(BIN_BLOCK):
+        leaf[i] = 0
+    while test < end:
+        own = test[0]
+        test += 1
+        codes = planes + own.axis * BIN_BLOCK
+        if own.right == NULL:
+            for i in range(BIN_BLOCK):
+                leaf[i] += own.jump if (leaf[i] == own.first_leaf) & (
+                    <int8_t>(codes[i] + own.shift) > own.limit
+                ) else 0
+            continue
+        if shuffles:
+            members_avx2(own.right, codes, BIN_BLOCK, right)
+        else:
+            for i in range(BIN_BLOCK):
+                right[i] = -((own.right[codes[i] >> 3] >> (codes[i] & 7)) & 1)
+        for i in range(BIN_BLOCK):
+            leaf[i] += <uint8_t>(own.jump & right[i]) if leaf[i] == own.first_leaf else 0
+
+
+cdef inline void add_trees(const Plan* plan, const uint8_t* planes, double* scores, bint shuffles) noexcept nogil:
+    """Add every tree to a block's scores, which are (outputs, BIN_BLOCK)."""
+    cdef uint8_t leaf[BIN_BLOCK]
+    cdef const double* values = plan.values
+    cdef double* score
+    cdef Py_ssize_t tree, k, i, first, last
+    for tree in range(plan.n_trees):
+        first, last = plan.first_test[tree], plan.first_test[tree + 1]
+        find_leaves(plan.tests + first, plan.tests + last, planes, leaf, shuffles)
+        for k in range(plan.width):
+            score = scores + (plan.output[tree] + k) * BIN_BLOCK
+            for i in range(0, BIN_BLOCK, 4):
+                score[i], score[i + 1], score[i + 2], score[i + 3] = (
+                    score[i] + values[leaf[i]], score[i + 1] + values[leaf[i + 1]],
+                    score[i + 2] + values[leaf[i + 2]], score[i + 3] + values[leaf[i + 3]],
+                )
+            values += last - first + 1
+
+
+cdef AVX2 add_trees_avx2(const Plan* plan, const uint8_t* planes, double* scores) noexcept nogil:
+    add_trees(plan, planes, scores, True)
+
+
+cdef PORTABLE add_trees_portable(const Plan* plan, const uint8_t* planes, double* scores) noexcept nogil:
+    add_trees(plan, planes, scores, False)
+
+
+cdef void set_test(
+    Test* test, const Axis* axis, Py_ssize_t last_bin, uint16_t gaps, const Lists* subsets, uint8_t* room
+) noexcept nogil:
+    """For an unordered axis, `last_bin` numbers the set of levels that go left."""
+    cdef uint32_t every_gap = (1 << axis.n_gaps) - 1, turn, code
+    cdef Py_ssize_t i
+    gaps &= every_gap
+    if not axis.unordered and (gaps == 0 or gaps == every_gap):
+        turn = 256 - axis.n_values if gaps else 0  # wraps the gaps round to below every bin
+        test.shift, test.limit = <uint8_t>(turn + 128), <int8_t>(last_bin + turn - 128)
+        return
+    test.right = room
+    for code in range(axis.n_values + axis.n_gaps):
+        if (axis.unordered or code > last_bin) if code < axis.n_values else not gaps >> (code - axis.n_values) & 1:
+            room[code >> 3] |= 1 << (code & 7)
+    if axis.unordered:
+        for i in range(subsets.start[last_bin], subsets.start[last_bin + 1]):
+            if 0 <= subsets.items[i] < axis.n_values:
+                code = <uint32_t>subsets.items[i]
+                room[code >> 3] &= ~(1 << (code & 7))
+
+
+cdef class BlockPredictor:
+    """Sums trees of at most 256 leaves whose splits all lie on byte-wide axes of `bins`. Threads may share it.
+
+    Per node, `axis_of` gives the axis, and `bin_of` the last bin that goes left or the number of the subset.
+    """
+
+    cdef Scratch memory
+    cdef Bins bins
+    cdef Plan plan
+
+    def __init__(self, trees, Bins bins, const int64_t[::1] axis_of, const int64_t[::1] bin_of):
+        cdef const int64_t[::1] start = trees.start
+        cdef const uint8_t[::1] kind = trees.kind
+        cdef const int32_t[::1] child = trees.child, feature = trees.feature
+        cdef const uint16_t[::1] gaps = trees.gaps
+        cdef const double[:, :] leaf_values = trees.values
+        cdef Py_ssize_t n_leaves = trees.n_leaves, width = leaf_values.shape[1], tree, root, node, left, k
+        cdef Py_ssize_t n_tests = 0
+        cdef int leaves[512]
+        cdef int first[512]
+        self.memory, self.bins = Scratch(), bins
+        cdef Lists subsets = hold_lists(self.memory, trees.subsets)
+        cdef int64_t* first_test = <int64_t*>self.memory.zeros(len(start), sizeof(int64_t))
+        cdef Test* tests = <Test*>self.memory.zeros(len(kind) - n_leaves, sizeof(Test))
+        cdef uint8_t* sets = <uint8_t*>self.memory.zeros(len(kind) - n_leaves, 32)
+        cdef double* values = <double*>self.memory.zeros(n_leaves * width, sizeof(double))
+        cdef Test* test
+        self.plan = Plan(
+            len(trees), width, first_test, <const int32_t*>self.memory.hold(trees.output, np.int32), tests, values
+        )
+        for tree in range(self.plan.n_trees):
+            root, first[0] = start[tree], 0
+            for node in reversed(range(start[tree + 1] - root)):
+                left = child[root + node]
+                leaves[node] = 1 if kind[root + node] == LEAF else leaves[left] + leaves[left + 1]
+            for node in range(start[tree + 1] - root):
+                if kind[root + node] == LEAF:
+                    for k in range(width):
+                        values[k * leaves[0] + first[node]] = leaf_values[feature[root + node], k]
+                    continue
+                left = child[root + node]
+                first[left], first[left + 1] = first[node], first[node] + leaves[left]
+                test = &tests[n_tests]
+                test.axis, test.first_leaf, test.jump = axis_of[root + node], first[node], leaves[left]
+                set_test(test, &bins.axes[test.axis], bin_of[root + node], gaps[root + node], &subsets, sets)
+                sets += 32 if test.right != NULL else 0
+                n_tests += 1
+            values += leaves[0] * width
+            first_test[tree + 1] = n_tests
+
+    def run(self, Columns columns, Py_ssize_t start, Py_ssize_t stop, out):
+        """Add every tree, in order, to rows `start:stop` of `out`, which is float64 (rows, outputs)."""
+        cdef double* target = <double*>address(out)
+        cdef Py_ssize_t outputs = out.shape[1], size, axis, i, k
+        cdef Scratch memory = Scratch()
+        cdef uint8_t* planes = <uint8_t*>memory.zeros(self.bins.size, BIN_BLOCK)
+        cdef double* scores = <double*>memory.zeros(outputs * BIN_BLOCK, sizeof(double))
+        cdef uint32_t codes[BIN_BLOCK]
+        with nogil:
+            while start < stop:
+                size = min(<Py_ssize_t>BIN_BLOCK, stop - start)
+                for axis in range(self.bins.size):
+                    self.bins.encode(columns, axis, start, size, codes)
+                    narrow(codes, size, planes + axis * BIN_BLOCK)
+                for k in range(outputs):
+                    for i in range(size):
+                        scores[k * BIN_BLOCK + i] = target[(start + i) * outputs + k]
+                if avx2():
+                    add_trees_avx2(&self.plan, planes, scores)
+                else:
+                    add_trees_portable(&self.plan, planes, scores)
+                for k in range(outputs):
+                    for i in range(size):
+                        target[(start + i) * outputs + k] = scores[k * BIN_BLOCK + i]
+                start += size

@@ -1,0 +1,124 @@
+"""Raw scores and leaves of a flat model, by whichever kernel suits the trees and the number of rows."""
+
+from functools import cached_property
+
+import numpy as np
+
+from treecore.bins import Bins
+from treecore.columns import Columns
+from treecore.keys import Keys
+from treecore.oblique.sums import SumKeys
+from treecore.predict.blocks import BlockPredictor
+from treecore.predict.walk import Walker
+from treecore_py.data.encoded import Encoded
+from treecore_py.data.schema import Schema
+from treecore_py.model.model import Model
+from treecore_py.model.trees import LEAF, SUBSET, THRESHOLD, Lists
+from treecore_py.threads import count_threads, map_threads, runs
+
+BYTE = 256
+FEWEST_BLOCK_ROWS = 48  # the block kernel's cost is that of 256 rows, however few there are
+SERIAL_WALKS = 150_000  # rows times trees below which a second thread costs more than it saves
+WALKS_PER_CALL = 4_000_000  # keeps Ctrl-C prompt
+
+
+def missing_codes(schema: Schema) -> Lists:
+    return Lists.of(column.codes for column in schema.columns)
+
+
+def count_levels(schema: Schema) -> list[int]:
+    """Per column: the levels of an unordered category (at least one), or else 0."""
+    return [max(1, len(column.levels)) if column.kind == "category" else 0 for column in schema.columns]
+
+
+class Predictor:
+    """Threads may share it. Every path adds the trees in the same order, and so gives the same bits."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.codes = missing_codes(model.schema)
+        self.n_trees = len(model.trees)
+        trees = model.trees
+        self.derived = len(trees.sums) > 0 or trees.aggregates is not None or trees.slopes is not None
+
+    @cached_property
+    def _walker(self) -> Walker:
+        return Walker(self.model.trees, self.codes, count_levels(self.model.schema))
+
+    @cached_property
+    def _blocks(self) -> BlockPredictor | None:
+        trees, levels = self.model.trees, count_levels(self.model.schema)
+        if self.derived or np.diff(trees.start).max(initial=0) >= 2 * BYTE:
+            return None
+        splits = np.flatnonzero(trees.kind != LEAF)
+        splits = splits[np.argsort(trees.feature[splits], kind="stable")]
+        used, first = np.unique(trees.feature[splits], return_index=True)
+        axis_of, bin_of = np.zeros((2, len(trees.kind)), np.int64)
+        columns: list[int] = []
+        edges: list[np.ndarray] = []
+        for column, nodes in zip(used.tolist(), np.split(splits, first)[1:], strict=True):
+            if levels[column] >= BYTE or np.any(trees.kind[nodes] != (SUBSET if levels[column] else THRESHOLD)):
+                return None
+            if levels[column]:
+                axis_of[nodes], bin_of[nodes] = len(columns), trees.threshold[nodes]
+                parts = [np.zeros(0)]
+            else:  # a column with more thresholds than a byte can count takes several axes
+                room = BYTE - 2 - len(self.codes[column])
+                thresholds, rank = np.unique(trees.threshold[nodes], return_inverse=True)
+                axis_of[nodes], bin_of[nodes] = len(columns) + rank // room, rank % room
+                parts = [np.append(thresholds[a:b], np.inf) for a, b in runs(len(thresholds), room)]
+            columns += [column] * len(parts)
+            edges += parts
+        bins = Bins(columns, [levels[column] for column in columns], Lists.of(edges), self.codes)
+        return BlockPredictor(trees, bins, axis_of, bin_of)
+
+    def keys(self, table: Encoded, columns: Columns) -> tuple[Keys | None, Keys | None, Keys | None]:
+        """Evaluators of the oblique sums, the aggregates and the linear leaves, for one thread."""
+        trees = self.model.trees
+        return (
+            SumKeys(trees.sums, columns, self.codes) if len(trees.sums) else None,
+            None if trees.aggregates is None else trees.aggregates.keys(self.model.linkage, table.linked),
+            None if trees.slopes is None else SumKeys(trees.slopes, columns, self.codes),
+        )
+
+    def raw(self, table: Encoded, n_jobs: int | None = 1) -> np.ndarray:
+        """The raw scores, (rows, outputs)."""
+        model = self.model
+        scores = np.empty((table.n_rows, len(model.baseline)))
+        scores[:] = model.baseline
+        self.route(table, scores, 0, self.n_trees, n_jobs)
+        if model.divisor != 1:
+            scores /= model.divisor
+        return scores
+
+    def leaves(self, table: Encoded, n_jobs: int | None = 1) -> np.ndarray:
+        """Each row's leaf in each tree, counted from that tree's root: int32 (rows, trees)."""
+        leaves = np.empty((table.n_rows, self.n_trees), np.int32)
+        self.route(table, leaves, 0, self.n_trees, n_jobs)
+        return leaves
+
+    def route(self, table: Encoded, out: np.ndarray, first: int, last: int, n_jobs: int | None = 1) -> None:
+        """Add trees `first:last` to C-ordered float64 scores, or write their leaves to an int32 array."""
+        if table.n_rows < FEWEST_BLOCK_ROWS and not self.derived and not table.sparse:
+            self._walker.run(table.columns(), 0, table.n_rows, first, last, out)
+            return
+        for rows, block in table.blocks():
+            self._route_block(block, out[rows], first, last, n_jobs)
+
+    def _route_block(self, table: Encoded, out: np.ndarray, first: int, last: int, n_jobs: int | None) -> None:
+        columns, n_trees = table.columns(), last - first
+        whole_sum = out.itemsize == 8 and n_trees == self.n_trees and table.n_rows >= FEWEST_BLOCK_ROWS
+        blocks = self._blocks if whole_sum else None
+        walker = None if blocks else self._walker
+
+        def work(rows: tuple[int, int]) -> None:
+            if blocks:
+                blocks.run(columns, *rows, out)
+            elif walker:
+                walker.run(columns, *rows, first, last, out, *self.keys(table, columns))
+
+        walks = table.n_rows * (n_trees + columns.n_columns)
+        walks = walks // 8 if blocks else walks * 10 if self.derived else walks
+        n_threads = count_threads(n_jobs) if walks > SERIAL_WALKS else 1
+        pieces = n_threads * (1 + walks // (WALKS_PER_CALL * n_threads))
+        map_threads(work, runs(table.n_rows, table.n_rows // pieces + 1), n_threads)

@@ -1,0 +1,76 @@
+"""Python threads over nogil kernels. They live for one call, so a forked child inherits none."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from numbers import Integral
+from typing import TypeVar
+
+import joblib
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_local = threading.local()
+
+
+class _Abandoned(BaseException):
+    """Ends a thread whose result is no longer wanted."""
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """None means the cores available, or the share of them that joblib or Dask gave this worker."""
+    if n_jobs is None:
+        share = os.environ.get("OMP_NUM_THREADS", "")
+        return max(1, min(int(share), joblib.cpu_count())) if share.isdigit() else joblib.cpu_count()
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise ValueError(f"n_jobs must be None or a non-zero integer, not {n_jobs!r}")
+    return int(n_jobs) if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + n_jobs)
+
+
+def check_stop() -> None:
+    """Call between kernels in a long job: only the main thread hears Ctrl-C, and it stops the rest here."""
+    if any(getattr(_local, "failures", ())):
+        raise _Abandoned
+
+
+def map_threads(function: Callable[[Item], Result], items: Iterable[Item], n_threads: int) -> list[Result]:
+    """`[function(item) for item in items]`, shared between this thread and `n_threads - 1` more."""
+    jobs = list(enumerate(items))[::-1]
+    results: dict[int, Result] = {}
+    failures: list[BaseException] = []
+    outer = getattr(_local, "failures", ())
+
+    def work() -> None:
+        _local.failures = (*outer, failures)
+        try:
+            while True:
+                check_stop()
+                try:
+                    position, item = jobs.pop()
+                except IndexError:
+                    return
+                results[position] = function(item)
+        except BaseException as failure:
+            failures.append(failure)
+        finally:
+            _local.failures = outer
+
+    threads = [threading.Thread(target=work, daemon=True) for _ in range(min(n_threads, len(jobs)) - 1)]
+    try:
+        for thread in threads:
+            thread.start()
+        work()
+        for thread in threads:
+            thread.join()
+    except BaseException as failure:
+        failures.append(failure)
+        raise
+    if failures:
+        raise failures[0]
+    return [results[position] for position in range(len(results))]
+
+
+def runs(size: int, step: int) -> list[tuple[int, int]]:
+    """`range(size)` cut into (start, stop) pairs of at most `step`."""
+    return [(start, min(start + step, size)) for start in range(0, size, step)]
