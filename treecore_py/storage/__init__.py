@@ -1,5 +1,6 @@
 """Saving and loading, in the format that docs/model-format.md describes."""
 
+from treecore_py.storage.files import dumps, load, loads, save
 from treecore_py.storage.registry import stored
 
-__all__ = ["stored"]
+__all__ = ["dumps", "load", "loads", "save", "stored"]

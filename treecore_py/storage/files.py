@@ -1,0 +1,110 @@
+"""The file around a saved value: prefix, header, arrays and checksum."""
+
+import json
+import os
+import secrets
+import shutil
+import struct
+import zlib
+from pathlib import Path
+from typing import Any
+
+from treecore_py.model.checks import require
+from treecore_py.storage.arrays import ALIGNMENT, ArrayReader, ArrayWriter
+from treecore_py.storage.codec import from_json, to_json
+from treecore_py.storage.registry import CLASSES
+
+MAGIC = b"TREECORE"
+VERSION = 1
+PREFIX = struct.Struct("<8sIIQQ")  # magic, version, CRC-32 of the rest, bytes of header, bytes of arrays
+
+
+def dumps(estimator: Any) -> bytes:
+    """The bytes of a model file."""
+    return b"".join(_chunks(estimator))
+
+
+def loads(data: bytes) -> Any:
+    """The estimator in the bytes of a model file. Runs no code from it, and raises ValueError for any damage."""
+    view = memoryview(data)
+    checksum, header_size = _read_prefix(view[: PREFIX.size], len(view))
+    body = view[PREFIX.size :]
+    try:
+        require(zlib.crc32(body) == checksum, "the checksum does not match")
+        arrays = ArrayReader(body[header_size:])
+        estimator = from_json(json.loads(str(body[:header_size], "utf-8")), arrays)
+        require(not arrays.rest, "some bytes belong to no array")
+        require(type(estimator) in CLASSES.values(), "it holds no model")
+    except MemoryError:
+        raise
+    except Exception as error:  # a header of the wrong form can fail in any constructor, with any exception
+        raise ValueError(f"the model file is damaged: {error}") from error
+    return estimator
+
+
+def save(estimator: Any, path: str | os.PathLike[str]) -> None:
+    """Write a model file. A file that is already there stays whole until the new one is complete."""
+    chunks = _chunks(estimator)
+    target = Path(os.path.realpath(path))
+    if target.exists() and not target.is_file():
+        raise ValueError(f"cannot save to {os.fspath(path)!r}, which is not a regular file")
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"cannot save to {os.fspath(path)!r}: its folder does not exist")
+    draft = target.with_name(f".treecore-{secrets.token_hex(8)}")
+    try:
+        with open(draft, "xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            file.writelines(chunks)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model that `save` wrote. No code from the file is run, and any damage raises ValueError.
+
+    >>> import pathlib, tempfile
+    >>> import treecore_py as tc
+    >>> model = tc.ForestRegressor(n_estimators=3).fit([[0], [1], [2]], [5, 5, 5])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     model.save(pathlib.Path(folder, "flat.treecore"))
+    ...     tc.load(pathlib.Path(folder, "flat.treecore")).predict([[1]])
+    array([5.])
+    """
+    with open(path, "rb", buffering=0) as file:
+        _read_prefix(file.read(PREFIX.size), os.fstat(file.fileno()).st_size)
+        file.seek(0)
+        return loads(file.read())
+
+
+def _chunks(estimator: Any) -> list[Any]:
+    cls = type(estimator)
+    if cls not in CLASSES.values():
+        raise TypeError(f"a {cls.__name__} cannot be saved: model files hold only treecore's own classes")
+    arrays = ArrayWriter()
+    header = json.dumps(to_json(estimator, arrays), separators=(",", ":"), allow_nan=False).encode()
+    header += b" " * (-len(header) % ALIGNMENT)
+    checksum = zlib.crc32(header)
+    for chunk in arrays.chunks:
+        checksum = zlib.crc32(chunk, checksum)
+    prefix = PREFIX.pack(MAGIC, VERSION, checksum, len(header), sum(map(len, arrays.chunks)))
+    return [prefix, header, *arrays.chunks]
+
+
+def _read_prefix(prefix: bytes | memoryview, file_size: int) -> tuple[int, int]:
+    """The checksum and the size of the header."""
+    require(MAGIC.startswith(bytes(prefix[: len(MAGIC)])), "this is not a treecore model file")
+    require(len(prefix) == PREFIX.size, f"the model file is truncated: it has only {file_size} bytes")
+    _, version, checksum, header_size, arrays_size = PREFIX.unpack(prefix)
+    require(version <= VERSION, f"the model file has the newer format version {version}: upgrade treecore")
+    require(version == VERSION, f"the model file is damaged: there is no format version {version}")
+    size = PREFIX.size + header_size + arrays_size
+    fault = "truncated" if file_size < size else "damaged"
+    require(
+        size == file_size,
+        f"the model file is {fault}: it has {file_size} bytes, but declares a size of {size}",
+    )
+    return checksum, header_size
