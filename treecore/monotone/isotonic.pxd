@@ -38,4 +38,6 @@ cdef class Isotonic:
 cdef void find_steps(
     const double* table, Py_ssize_t width, Py_ssize_t size, signed char* steps
 ) noexcept nogil
-cdef void keep_steps(double* table, Py_ssize_t width, Py_ssize_t size, const signed char* steps) noexcept nogil
+cdef void keep_steps(
+    double* table, Py_ssize_t width, Py_ssize_t size, const signed char* steps
+) noexcept nogil

@@ -62,8 +62,10 @@ cdef void find_steps(
         steps[k] = (0 if rises else NEVER_RISES) | (0 if falls else NEVER_FALLS)
 
 
-cdef void keep_steps(double* table, Py_ssize_t width, Py_ssize_t size, const signed char* steps) noexcept nogil:
-    """Undo any crossing of rows that were in order. The lesser or greater of two isotonic rows is isotonic."""
+cdef void keep_steps(
+    double* table, Py_ssize_t width, Py_ssize_t size, const signed char* steps
+) noexcept nogil:
+    """Undo any crossing of rows that were in order. The min or max of isotonic rows is isotonic."""
     cdef Py_ssize_t i, k
     for k in range(1, width):
         if steps[k] & NEVER_RISES:

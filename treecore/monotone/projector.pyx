@@ -67,7 +67,9 @@ cdef class Projector:
         self.leaf_room, self.mean_room = Growing(np.float64), Growing(np.float64)
         self.step_room = Growing(np.int8)
 
-    def project(self, Nodes nodes not None, const int64_t[::1] roots, double[:, :] values, const double[:] weights):
+    def project(
+        self, Nodes nodes not None, const int64_t[::1] roots, double[:, :] values, const double[:] weights
+    ):
         """Replace the rows of `values` (nodes, width) that belong to the leaves under `roots`.
 
         `weights` (nodes,) may be None for the nodes' own. Columns of `values` that are in order stay so.
@@ -129,11 +131,12 @@ cdef class Projector:
         return 0
 
     cdef void _scatter(self, double[:, :] values) noexcept nogil:
-        cdef Py_ssize_t i, k
+        cdef Py_ssize_t i, k, leaf, node
         for i in range(2 * self.n_leaves - 1):
             if self.branches[i].n_leaves == 1:
+                leaf, node = self.branches[i].first_leaf, self.branches[i].node
                 for k in range(self.width):
-                    values[self.branches[i].node, k] = self.table[k * self.n_leaves + self.branches[i].first_leaf]
+                    values[node, k] = self.table[k * self.n_leaves + leaf]
 
     cdef int _project_tree(self) except -1 nogil:
         cdef signed char* steps = <signed char*>room(self.step_room, self.width)
@@ -169,7 +172,7 @@ cdef class Projector:
         return 0
 
     cdef Py_ssize_t _cutoff(self, Py_ssize_t branch) except -1 nogil:
-        """Touching pairs grow about as blocks ** 1.6, so this many blocks keeps them in step with the leaves."""
+        """Touching pairs grow about as blocks ** 1.6, and must stay in step with the leaves."""
         cdef Py_ssize_t i, size = self.branches[branch].n_leaves, cutoff = size, n_blocks = 1
         if size <= self.exact_leaves:
             return 1
@@ -217,30 +220,35 @@ cdef class Projector:
         cdef double* means = <double*>room(self.mean_room, 2 * size)
         cdef double* masses = means + size
         for i in range(size):
-            means[i] = summarise(&blocks[i], values, self.weights, &masses[i])
+            masses[i] = summarise(&blocks[i], values, self.weights, &means[i])
         self.isotonic.solve(means, masses, size, pairs, n_pairs)
         for i in range(n_pairs):
-            separate(&blocks[pairs[i].below], means[pairs[i].below], &blocks[pairs[i].above], means[pairs[i].above])
+            separate(blocks, means, pairs[i])
         for i in range(size):
             for leaf in range(blocks[i].first_leaf, blocks[i].stop_leaf):
                 values[leaf] = clamp(values[leaf], blocks[i].floor, blocks[i].ceiling)
         return 0
 
 
-cdef inline double summarise(Block* block, const double* values, const double* weights, double* mass) noexcept nogil:
-    """The block's mean. Sets its range and weight, and lifts its limits."""
+cdef inline double summarise(
+    Block* block, const double* values, const double* weights, double* mean
+) noexcept nogil:
+    """The block's weight. Finds its range and mean, and lifts its limits."""
     cdef double total = 0, weight = 0, least = INFINITY, most = -INFINITY
     cdef Py_ssize_t leaf
     for leaf in range(block.first_leaf, block.stop_leaf):
         total += weights[leaf] * values[leaf]
         weight += weights[leaf]
         least, most = min(least, values[leaf]), max(most, values[leaf])
-    block.least, block.most, block.floor, block.ceiling, mass[0] = least, most, -INFINITY, INFINITY, weight
-    return clamp(total / weight, least, most)
+    block.least, block.most, block.floor, block.ceiling = least, most, -INFINITY, INFINITY
+    mean[0] = clamp(total / weight, least, most)
+    return weight
 
 
-cdef inline void separate(Block* below, double low, Block* above, double high) noexcept nogil:
-    """Put a limit between two blocks whose projected means are `low` and `high`, clipping neither if it can."""
-    cdef double limit = clamp(0.5 * low + 0.5 * high, min(below.most, above.least), max(below.most, above.least))
-    limit = clamp(limit, low, high)
+cdef inline void separate(Block* blocks, const double* means, Pair pair) noexcept nogil:
+    """Put a limit between the projected means of two blocks, where it clips neither if that can be done."""
+    cdef Block* below = &blocks[pair.below]
+    cdef Block* above = &blocks[pair.above]
+    cdef double low = means[pair.below], high = means[pair.above], limit = low / 2 + high / 2
+    limit = clamp(clamp(limit, min(below.most, above.least), max(below.most, above.least)), low, high)
     below.ceiling, above.floor = min(below.ceiling, limit), max(above.floor, limit)

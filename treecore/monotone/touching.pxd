@@ -38,6 +38,8 @@ cdef class Touching:
     cdef int _number_columns(self, Py_ssize_t size) except -1 nogil
     cdef void _enter(self, int32_t part) noexcept nogil
     cdef int _narrow(self, int32_t part, const Lists* subsets) except -1 nogil
-    cdef int _narrow_levels(self, Extent* extent, const Node* split, bint left, const Lists* subsets) except -1 nogil
+    cdef int _narrow_levels(
+        self, Extent* extent, const Node* split, bint left, const Lists* subsets
+    ) except -1 nogil
     cdef int _look_across(self, int32_t leaf, int32_t split, Py_ssize_t size) except -1 nogil
     cdef bint _share_level(self, const Extent* a, const Extent* b, int32_t column) noexcept nogil

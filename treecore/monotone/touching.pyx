@@ -112,13 +112,16 @@ cdef class Touching:
             own.extent.low = max(own.extent.low, rank(split.threshold) + 1)
         return 0
 
-    cdef int _narrow_levels(self, Extent* extent, const Node* split, bint left, const Lists* subsets) except -1 nogil:
+    cdef int _narrow_levels(
+        self, Extent* extent, const Node* split, bint left, const Lists* subsets
+    ) except -1 nogil:
         cdef Py_ssize_t i, level, n_levels = self.n_levels[split.feature], words = n_levels // 64 + 1
         cdef Py_ssize_t subset = <Py_ssize_t>split.threshold
         cdef uint64_t* own = <uint64_t*>memset(self.level_sets.extend(words), 0 if left else 255, 8 * words)
         for i in range(subsets.start[subset], subsets.start[subset + 1]):
-            level = <Py_ssize_t>subsets.items[i]
-            own[level // 64] ^= 1ULL << level % 64
+            if 0 <= subsets.items[i] < n_levels:
+                level = <Py_ssize_t>subsets.items[i]
+                own[level // 64] ^= 1ULL << level % 64
         own[words - 1] &= (1ULL << n_levels % 64) - 1
         if extent.levels >= 0:
             for i in range(words):

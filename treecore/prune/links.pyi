@@ -1,0 +1,3 @@
+import numpy as np
+
+def weakest_links(child: np.ndarray, gain: np.ndarray) -> np.ndarray: ...
