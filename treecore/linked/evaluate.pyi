@@ -12,8 +12,7 @@ class Evaluator(Keys):
         layout: Layout,
         children: Any,
         records: np.ndarray,
-        summarised: Iterable[int],
-        tested: Iterable[int],
+        columns: Iterable[int],
         reuse: bool,
     ) -> None: ...
     def column(self, rule: int, rows: np.ndarray, out: np.ndarray) -> None: ...

@@ -104,11 +104,10 @@ cdef inline Py_ssize_t gather(
 cdef class Evaluator(Keys):
     """Rule i is `records[i]`, over `children` (see treecore_py/linked/children.py). For one thread.
 
-    Only the columns `summarised` and `tested` may be used in those ways. With `reuse`, the same rule is
-    expected to be asked of the same row again.
+    Rules may read only `columns`. With `reuse`, the same rule is expected to be asked of the same row again.
     """
 
-    def __cinit__(self, Layout layout not None, children, records, summarised, tested, bint reuse):
+    def __cinit__(self, Layout layout not None, children, records, columns, bint reuse):
         cdef Scratch scratch = Scratch()
         self.scratch = scratch
         self.layout = layout
@@ -122,14 +121,12 @@ cdef class Evaluator(Keys):
             self.tables[i].stop = <const int32_t*>scratch.hold(table.stop, "i4")
             self.tables[i].time = <const double*>scratch.hold(table.time, "f8")
             self.tables[i].remembered = table.shared or (reuse and layout.depth[i] == 0)
-        for i in summarised:
+        for i in columns:
             if layout.kind[i] != AGE:
-                values = children.values(i)
+                values, codes, _ = children.field(i)
                 self.fields[i].values = scratch.hold(values, values.dtype)
                 self.fields[i].single = values.itemsize == 4
-        for i in tested:
-            if layout.kind[i] != AGE:
-                self.fields[i].codes = <const uint8_t*>scratch.hold(children.codes(i), "u1")
+                self.fields[i].codes = <const uint8_t*>scratch.hold(codes, "u1")
         largest = max([table.largest for table in children.tables]) + 1
         for i in range(max([layout.depth[i] for i in range(layout.n_tables)]) + 1):
             self.steps[i].values = <double*>scratch.zeros(largest, 8)

@@ -1,19 +1,26 @@
 """The aggregates that a model's nodes point to."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
+from treecore.linked.evaluate import Evaluator
 from treecore.linked.rules import FIRST_GAP, FUNCTIONS, RULE, TESTS
+from treecore_py.linked.children import Children
 from treecore_py.linked.linkage import Link, Linkage
 from treecore_py.linked.view import Aggregate, Condition
+from treecore_py.model.checks import check_array, check_indices, require
+from treecore_py.storage.registry import stored
 
 WIDTH = RULE.itemsize // 2
+MOST_CONDITIONS = RULE["conditions"].shape[0]
 
 
+@stored
 @dataclass(frozen=True, eq=False)
 class Aggregates:
     """Row i of `numbers` is aggregate i, laid out as `Rule` in treecore/linked/rules.pxd."""
@@ -43,6 +50,41 @@ class Aggregates:
     def join(cls, tables: Sequence[Self]) -> Self:
         return cls(np.concatenate([table.numbers for table in tables]))
 
+    @cached_property
+    def columns_read(self) -> list[int]:
+        rules = self.records
+        return np.union1d(rules["column"][rules["column"] >= 0], _tests(rules)["column"]).tolist()
+
+    def keys(self, linkage: Linkage, children: Children) -> Evaluator:
+        """For one thread. Only the columns that these aggregates read are prepared."""
+        return Evaluator(linkage.layout(), children, self.records, self.columns_read, True)
+
+    def each_column(self, linkage: Linkage, children: Children) -> Iterator[np.ndarray]:
+        """Each aggregate in turn, for all main rows."""
+        evaluator = Evaluator(linkage.layout(), children, self.records, self.columns_read, False)
+        rows = np.arange(len(children), dtype=np.uint32)
+        for i in range(len(self)):
+            column = np.empty(len(rows))
+            evaluator.column(i, rows, column)
+            yield column
+
+    def check(self, linkage: Linkage | None = None) -> None:
+        """Raise ValueError unless every number is sound, for `linkage` if it is given."""
+        check_array(self.numbers, "aggregates", np.int16, None, WIDTH)
+        rules = self.records
+        check_indices(rules["functions"], "an aggregate's function", len(FUNCTIONS))
+        check_indices(rules["n_conditions"], "an aggregate's number of conditions", MOST_CONDITIONS + 1)
+        if linkage is not None:
+            require(isinstance(linkage, Linkage), "aggregates lack their tables")
+            check_indices(rules["table"], "an aggregate's table", len(linkage.links))
+            check_indices(_tests(rules)["column"], "a condition's column", len(linkage.owners))
+            for table in np.unique(rules["table"]).tolist():
+                _check_steps(rules[rules["table"] == table], linkage, table)
+            _check_codes(_tests(rules), linkage)
+            require(
+                np.array_equal(linkage.layout().directed(rules), rules), "an aggregate has a false direction"
+            )
+
     def view(self, i: int, linkage: Linkage) -> Aggregate:
         """Aggregate i with names and thresholds in place of numbers."""
         rule = self.records[i]
@@ -60,6 +102,36 @@ class Aggregates:
             )
         assert inner is not None
         return inner
+
+
+def _tests(rules: np.ndarray) -> np.ndarray:
+    """The conditions in use."""
+    return rules["conditions"][np.arange(MOST_CONDITIONS) < rules["n_conditions"][:, None]]
+
+
+def _check_steps(rules: np.ndarray, linkage: Linkage, table: int) -> None:
+    path, (first, stop) = linkage.path(table), linkage.first_column[table : table + 2]
+    counts = rules["functions"][:, : len(path)] <= FUNCTIONS.index("share")
+    require(not counts[:, :-1].any(), "a count has a nested aggregate")
+    require((rules["column"][counts[:, -1]] == -1).all(), "a count has a column")
+    check_indices(rules["column"][~counts[:, -1]] - first, "an aggregate's column", stop - first)
+    require(np.isin(linkage.owners[_tests(rules)["column"]], path).all(), "a condition is on another table")
+
+
+def _check_codes(tests: np.ndarray, linkage: Linkage) -> None:
+    columns = [(link.cuts[j], column) for link in linkage.links for j, column in enumerate(link.columns)]
+    facts = np.array([(len(cuts), len(c.codes), c.kind == "category") for cuts, c in columns], np.int64)
+    n_cuts, n_codes, category = facts.reshape(-1, 3)[tests["column"]].T
+    check_indices(tests["test"], "a condition's test", len(TESTS))
+    sets, (low, high) = tests["test"] != TESTS.index("between"), tests["codes"].T[:2]
+    check_indices(tests["codes"][sets], "a condition's level", (n_cuts * category)[sets, None])
+    ages = (
+        np.cumsum([len(link.columns) for link in linkage.links])[[bool(link.age) for link in linkage.links]]
+        - 1
+    )
+    gap = (low == high) & (low >= FIRST_GAP) & (low <= FIRST_GAP + n_codes) & ~np.isin(tests["column"], ages)
+    interval = (low >= 0) & (low <= high) & (high <= n_cuts) & (category == 0)
+    require((sets | gap | interval).all(), "a condition's interval is out of range")
 
 
 def _condition(link: Link, place: int, test: Any) -> Condition:

@@ -1,14 +1,14 @@
 """How users describe linked tables: frames, the keys that join them and the times that order them."""
 
 import copy
-import difflib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, Literal, NoReturn
 
 import narwhals as nw
 import numpy as np
 
 from treecore.linked.rules import DEEPEST
+from treecore_py.data.constraints import suggestion
 
 
 def as_frame(data: Any, what: str) -> nw.DataFrame:
@@ -19,18 +19,14 @@ def as_frame(data: Any, what: str) -> nw.DataFrame:
         raise TypeError(f"{what} must be a pandas, polars or Arrow table in memory, not {found}") from error
 
 
-def nearest(name: Any, names: Iterable[Any]) -> str:
-    """The end of a message about a name that was not found."""
-    close = difflib.get_close_matches(str(name), [str(other) for other in names], 1)
-    return f"; did you mean {close[0]!r}?" if close else ""
-
-
 def require_column(data: Any, name: Any, role: str, owner: str) -> None:
     if not isinstance(name, str):
         raise TypeError(f"the {role} of {owner} must be the name of one column, not {name!r}")
     columns = as_frame(data, owner).columns
     if name not in columns:
-        raise ValueError(f"{owner} has no column {name!r} to use as its {role}{nearest(name, columns)}")
+        raise ValueError(
+            f"{owner} has no column {name!r} to use as its {role}{suggestion(name, map(str, columns))}"
+        )
 
 
 class Table:
@@ -127,11 +123,15 @@ class Relational:
         if isinstance(rows, tuple | str):
             raise TypeError("a Relational is indexed by row positions; its columns are in .main and .tables")
         part = copy.copy(self)
-        part.main = as_frame(self.main, "the main table")[np.arange(len(self))[rows].reshape(-1), :].to_native()
+        part.main = as_frame(self.main, "the main table")[
+            np.arange(len(self))[rows].reshape(-1), :
+        ].to_native()
         return part
 
     def __array__(self, *_: Any, **__: Any) -> NoReturn:
-        raise TypeError("linked tables have no form as one array: give the Relational to a treecore estimator")
+        raise TypeError(
+            "linked tables have no form as one array: give the Relational to a treecore estimator"
+        )
 
     def __repr__(self) -> str:
         time = "" if self.time is None else f", time={self.time!r}"
@@ -151,7 +151,7 @@ def _parents_first(tables: Mapping[str, Table]) -> dict[str, Table]:
         if table.parent is not None and table.parent not in tables:
             raise ValueError(
                 f"table {name!r} has parent={table.parent!r}, which is not in tables (leave parent out for a "
-                f"child of the main table){nearest(table.parent, tables)}"
+                f"child of the main table){suggestion(str(table.parent), tables)}"
             )
     placed: dict[str, Table] = {}
     for _ in range(DEEPEST):
