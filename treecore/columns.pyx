@@ -5,7 +5,7 @@ from libc.stdlib cimport calloc, free
 
 
 cdef int dtype_of(const Py_buffer* view) except -1:
-    cdef char letter = view.format[0]
+    cdef char letter = view.format[1] if view.format[0] in b"<=@" else view.format[0]
     if letter == c"d":
         return FLOAT64
     if letter == c"f":
@@ -14,7 +14,7 @@ cdef int dtype_of(const Py_buffer* view) except -1:
         return INT8
     if letter == c"i" or letter == c"l" or letter == c"q":
         return INT64 if view.itemsize == 8 else INT32
-    raise TypeError("columns must be aligned, native float64, float32, int64, int32, int8 or bool")
+    raise TypeError("columns must be native float64, float32, int64, int32, int8 or bool")
 
 
 cdef class Columns(Keys):

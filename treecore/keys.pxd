@@ -9,7 +9,6 @@ cdef struct Sample:
     const double* weights     # by position in `rows`
     const double* response    # by position: the number, class rank or first principal component
     uint64_t seed             # the node's own, whatever the thread
-    const unsigned char* allowed  # by column: may this node use it? NULL when all may be used
 
 
 cdef class Judge:

@@ -2,10 +2,13 @@
 
 import numpy as np
 
+from cpython.buffer cimport PyBUF_READ
+from cpython.memoryview cimport PyMemoryView_FromMemory
 from libc.stdint cimport INT32_MAX
 from libc.string cimport memset
 
 from treecore.draws cimport draw
+from treecore.rule cimport LEAF
 
 cdef Node example
 cdef Node[::1] example_view = <Node[:1]>&example
@@ -30,9 +33,28 @@ cdef class Nodes:
     def __len__(self):
         return self.table.size
 
+    def gain(self, Py_ssize_t node):
+        """The gain of the split that a node holds ready, or -1."""
+        return self.at(node).gain if self.at(node).kind != LEAF else -1
+
+    def rows_to_split(self, Py_ssize_t first, Py_ssize_t last):
+        """The rows in those of the nodes `first:last` that hold a split."""
+        cdef Py_ssize_t node, rows = 0
+        for node in range(first, last):
+            rows += self.at(node).count * (self.at(node).kind != LEAF)
+        return rows
+
+    def field(self, name, which):
+        """A copy of one field of the nodes `which`."""
+        view = PyMemoryView_FromMemory(self.table.data, self.table.size * sizeof(Node), PyBUF_READ)
+        return np.array(np.frombuffer(view, NODE)[name][which])
+
     def to_arrays(self):
         """Copies of the nodes (a NODE array) and of the offsets and items of their category sets."""
-        return self.table.to_array(), self.subset_start.to_array(), self.subset_items.to_array()
+        return self.table.to_array(), *self.subset_arrays()
+
+    def subset_arrays(self):
+        return self.subset_start.to_array(), self.subset_items.to_array()
 
     cdef Py_ssize_t add_root(self, uint64_t seed) except -1 nogil:
         if self.table.size == INT32_MAX:

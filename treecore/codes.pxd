@@ -1,0 +1,40 @@
+from libc.math cimport fabs, floor, log10, pow, rint
+from libc.stdint cimport int8_t, int64_t, uint8_t, uint32_t
+
+from treecore.bins cimport Axis, Bins
+from treecore.memory cimport Scratch
+
+
+cdef struct Stripe:
+    # One column's codes: uint32 if `wide`, else bytes, `step` apart.
+    const uint8_t* data
+    Py_ssize_t step
+    bint wide
+
+
+cdef class Codes:
+    cdef readonly Py_ssize_t n_rows, n_columns
+    cdef Bins bins
+    cdef Scratch memory
+    cdef Stripe* stripes
+    cdef const uint8_t* by_row      # (rows, n_narrow)
+    cdef Py_ssize_t n_narrow
+    cdef Py_ssize_t* place          # by column: its place among the narrow columns, or among the wide
+    cdef Py_ssize_t most_codes      # of any column, gaps included
+    cdef const int8_t* directions
+    cdef bint exact
+    cdef double threshold(self, Py_ssize_t column, uint32_t below, uint32_t above, uint32_t* last) noexcept nogil
+
+
+cdef inline uint32_t code_at(const Stripe* stripe, Py_ssize_t row) noexcept nogil:
+    return (<const uint32_t*>stripe.data)[row] if stripe.wide else stripe.data[row * stripe.step]
+
+
+cdef inline double between(double low, double high) noexcept nogil:
+    """The midpoint, without floating-point noise such as 0.15000000000000002; always in [low, high)."""
+    cdef double middle = low / 2 + high / 2, gap = high - low, scale, short
+    if 1e-12 < gap < 1e6:
+        scale = pow(10, 6 - floor(log10(gap)))
+        short = rint(middle * scale)
+        middle = short / scale if fabs(short) < 1e15 else middle
+    return middle if low <= middle < high else low

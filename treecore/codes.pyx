@@ -1,0 +1,45 @@
+"""The training rows as bin codes, which both splitters read."""
+
+import numpy as np
+
+
+cdef class Codes:
+    """What `Bins.write` wrote, with one axis per column. Threads may share it.
+
+    The `narrow` columns are bytes in `by_row` (rows, narrow) and, unless it is None, in `by_column` too.
+    The rest are uint32 in `wide` (columns, rows). With `exact`, the edges of `bins` are the values seen.
+    """
+
+    def __init__(self, Bins bins, narrow, by_row, by_column, wide, directions, bint exact):
+        self.memory = Scratch()
+        self.bins, self.exact = bins, exact
+        self.n_rows, self.n_narrow = by_row.shape
+        self.n_columns = bins.size
+        self.by_row = <const uint8_t*>self.memory.hold(by_row, np.uint8)
+        self.directions = <const int8_t*>self.memory.hold(directions, np.int8)
+        self.stripes = <Stripe*>self.memory.zeros(bins.size, sizeof(Stripe))
+        self.place = <Py_ssize_t*>self.memory.zeros(bins.size, sizeof(Py_ssize_t))
+        cdef const uint8_t* stripes = <const uint8_t*>self.memory.hold(by_column, np.uint8)
+        cdef const uint32_t* words = <const uint32_t*>self.memory.hold(wide, np.uint32)
+        cdef Py_ssize_t column, n_narrow = 0, n_wide = 0
+        cdef Axis* axis
+        for column in range(bins.size):
+            axis = &bins.axes[column]
+            self.most_codes = max(self.most_codes, axis.n_values + axis.n_gaps)
+            if not narrow[column]:
+                self.stripes[column] = Stripe(<const uint8_t*>(words + n_wide * self.n_rows), 4, True)
+                self.place[column] = n_wide
+                n_wide += 1
+                continue
+            if stripes == NULL:
+                self.stripes[column] = Stripe(self.by_row + n_narrow, self.n_narrow, False)
+            else:
+                self.stripes[column] = Stripe(stripes + n_narrow * self.n_rows, 1, False)
+            self.place[column] = n_narrow
+            n_narrow += 1
+
+    cdef double threshold(self, Py_ssize_t column, uint32_t below, uint32_t above, uint32_t* last) noexcept nogil:
+        """A threshold halfway between two codes. Writes the last code that it sends left."""
+        cdef const double* edges = self.bins.axes[column].edges
+        last[0] = below + (above - below - 1) // 2
+        return between(edges[below], edges[above]) if self.exact else edges[last[0]]

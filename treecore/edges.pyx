@@ -1,0 +1,68 @@
+"""Where a numeric column's bins end."""
+
+import numpy as np
+
+from libc.math cimport INFINITY, NAN
+from libc.stdint cimport int64_t
+
+from treecore.bins cimport hold_lists
+from treecore.codes cimport between
+from treecore.columns cimport Columns, cell
+from treecore.memory cimport Scratch
+from treecore.rule cimport Lists, gap_of
+
+
+def gather(Columns columns, const int64_t[::1] rows, const int64_t[::1] chosen, codes):
+    """The values of some rows and columns, (columns, rows), with NaN for each missing-value code."""
+    result = np.empty((chosen.shape[0], rows.shape[0]))
+    cdef double[:, ::1] out = result
+    cdef Scratch memory = Scratch()
+    cdef Lists own_codes = hold_lists(memory, codes)
+    cdef Py_ssize_t i, j, block
+    cdef double value
+    with nogil:
+        for block in range((rows.shape[0] + 255) // 256):
+            for j in range(chosen.shape[0]):
+                for i in range(256 * block, min(256 * block + 256, rows.shape[0])):
+                    value = cell(&columns.columns[chosen[j]], rows[i])
+                    out[j, i] = value if gap_of(&own_codes, chosen[j], value) < 0 else NAN
+    return result
+
+
+def find_edges(double[::1] values, Py_ssize_t max_bins, bint exact):
+    """Upper edges, from values that are sorted with NaN last; they are overwritten.
+
+    With `exact` the edges are the distinct values. Otherwise a value that would fill a bin counts as one
+    bin's worth, and the other rows share the remaining bins evenly.
+    """
+    cdef Py_ssize_t size = values.shape[0], n = 0, i, n_edges = 0, heavy = 0, before = -1
+    cdef double[::1] counts = np.zeros(size + 1)
+    cdef double share, light, filled = 0
+    with nogil:
+        while size and values[size - 1] != values[size - 1]:
+            size -= 1
+        for i in range(size):
+            n += i > 0 and values[i] != values[n]
+            values[n] = values[i]
+            counts[n] += 1
+        n += size > 0
+    if exact and n:
+        return np.array(values[:n])
+    edges = np.empty(min(n, max_bins) + 1)
+    cdef double[::1] out = edges
+    with nogil:
+        share = size / <double>max_bins if n > max_bins else 1
+        while n > max_bins and heavy != before:
+            before, heavy, light = heavy, 0, 0
+            for i in range(n):
+                heavy += counts[i] >= share
+                light += counts[i] if counts[i] < share else 0
+            share = min(share, light / (max_bins - heavy)) if heavy < max_bins else share
+        for i in range(n - 1):
+            filled += min(counts[i], share)
+            if filled + min(counts[i + 1], share) / 2 >= (n_edges + 1) * share or counts[i + 1] >= 2 * share:
+                if n_edges < max_bins - 1:
+                    out[n_edges] = between(values[i], values[i + 1])
+                    n_edges += 1
+        out[n_edges] = INFINITY
+    return edges[:n_edges + 1]

@@ -1,0 +1,21 @@
+from libc.stdint cimport uint32_t, uint64_t
+
+from treecore.memory cimport Scratch
+from treecore.split.members cimport Members
+from treecore.split.scan cimport Buckets, Levels
+
+
+cdef class Criterion:
+    cdef Scratch memory
+    cdef Members members
+    # Where a bucket's rows are: summed in `dense` (codes, width), or else listed in `items` from its tag.
+    cdef const double* dense
+    cdef const uint64_t* items
+    cdef double min_count
+    cdef Py_ssize_t few_levels
+    cdef double* running
+    cdef double* left
+    cdef double* shares
+    cdef int prepare(self) noexcept nogil
+    cdef void gains(self, Buckets* buckets, uint32_t gaps, int direction) noexcept nogil
+    cdef void rank(self, Levels* levels, Py_ssize_t size) noexcept nogil

@@ -1,0 +1,239 @@
+# The one scan. Whatever the key and the target, a node's rows arrive as buckets, and the scan alone decides
+# on ties, gaps, minimum sizes and direction. All of it is inline, to be compiled into each caller's loop.
+from libc.math cimport INFINITY
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+
+from treecore.cpu cimport Only
+from treecore.maths cimport from_word, to_word
+from treecore.rule cimport MOST_GAPS, SUBSET, THRESHOLD
+from treecore.split.sorting cimport code_keys, sort_codes
+
+
+cdef enum:
+    PAD = 8  # spare entries that every bucket array has past its end
+    NO_CODE = 0x7FFFFFFF
+
+
+cdef struct Sum:
+    double count, weight, total
+
+
+cdef struct Tag:
+    uint32_t code
+    uint32_t first   # where a criterion finds the bucket's rows
+
+
+cdef struct Buckets:
+    # `size` buckets in scan order, as running sums, then the gap buckets that hold rows.
+    Py_ssize_t size
+    double* count
+    double* weight
+    double* total
+    Tag* tag
+    int n_gaps
+    Sum gap[MOST_GAPS]
+    Tag gap_tag[MOST_GAPS]
+    uint32_t n_values   # the first gap code
+    double* gain        # scratch, like the rest
+
+
+cdef struct Levels:
+    # Scratch for putting a category's buckets in order. `sum` and `tag` hold them on entry, one by one.
+    Sum* sum
+    Tag* tag
+    double* key
+    uint32_t* codes
+    uint64_t* items
+    uint64_t* spare
+
+
+cdef struct Search:
+    # What holds for every key of one node.
+    Sum node
+    double min_count, min_weight, l2
+    # A criterion that is more than (sum of responses)**2 / weight brings these; otherwise they are NULL.
+    # `gains` writes the gain after each bucket, with the gap buckets in a bit mask on the left as well.
+    # `rank` writes the key by which each level is put in order.
+    void* criterion
+    void (*gains)(void* criterion, Buckets* buckets, uint32_t gaps, int direction) noexcept nogil
+    void (*rank)(void* criterion, Levels* levels, Py_ssize_t size) noexcept nogil
+
+
+cdef struct Split:
+    double gain
+    Sum left
+    int32_t feature
+    uint32_t below, above   # the codes on either side; above is NO_CODE if only gaps go right
+    uint32_t n_levels       # a subset's size; the caller keeps its levels
+    uint16_t gaps
+    uint8_t kind
+    int8_t direction
+
+
+cdef inline Sum plus(Sum a, Sum b) noexcept nogil:
+    return Sum(a.count + b.count, a.weight + b.weight, a.total + b.total)
+
+
+cdef inline Sum minus(Sum a, Sum b) noexcept nogil:
+    return Sum(a.count - b.count, a.weight - b.weight, a.total - b.total)
+
+
+cdef inline bint beats(double gain, double best) noexcept nogil:
+    """Gains within rounding of each other are a tie, which the first one wins."""
+    return gain >= 0 and gain > best * (1 + 1e-11)
+
+
+cdef struct Bounds:
+    # A `Search`, seen from the running sums of the buckets alone.
+    double fewest, most, lightest, heaviest
+    double left_weight, left_total, right_weight, right_total
+    double unsplit, direction
+
+
+cdef inline double checked_gain(
+    const Bounds* b, double count, double weight, double total, double given, bint is_given
+) noexcept nogil:
+    """The gain of one boundary, or -1 if it is not allowed."""
+    cdef double wl = b.left_weight + weight, wr = b.right_weight - weight
+    cdef double tl = b.left_total + total, tr = b.right_total - total
+    cdef double high = tr * wl, low = tl * wr
+    cdef double gain = given if is_given else (tl * low + tr * high) / (wl * wr) - b.unsplit
+    if not is_given:
+        gain = gain if gain > 0 else 0
+    return gain if (
+        (count >= b.fewest) & (count <= b.most) & (weight > b.lightest) & (weight < b.heaviest)
+        & ((high - low) * b.direction >= 0)
+    ) else -1
+
+
+cdef inline double top_gain(Bounds bounds, const Buckets* buckets, Py_ssize_t size, bint is_given) noexcept nogil:
+    """Check the first `size` boundaries. Non-negative doubles order as integers, which vectorises."""
+    cdef Only count = buckets.count, weight = buckets.weight, total = buckets.total, gains = buckets.gain
+    cdef int64_t top = <int64_t>to_word(-1), word
+    cdef Py_ssize_t i
+    for i in range(((size + 3) >> 2) * 4):
+        gains[i] = checked_gain(&bounds, count[i], weight[i], total[i], gains[i], is_given)
+        word = <int64_t>to_word(gains[i])
+        top = word if word > top else top
+    return from_word(top)
+
+
+cdef inline double scan_side(
+    const Search* search, Buckets* buckets, uint32_t gaps, int direction, Split* best
+) noexcept nogil:
+    """Scan with the gap buckets in the mask on the left. Returns the top gain; records it if it beats `best`."""
+    cdef Sum base = Sum(0, 0, 0), node = search.node
+    cdef Py_ssize_t i, j, last = buckets.size - 1
+    cdef bint is_given = search.gains != NULL
+    cdef double top, apart, least_weight = max(search.min_weight, 1e-14 * node.weight)
+    cdef uint16_t seen = 0, left = 0
+    for i in range(buckets.n_gaps):
+        seen |= 1 << (buckets.gap_tag[i].code - buckets.n_values)
+        if gaps >> i & 1:
+            base = plus(base, buckets.gap[i])
+            left |= 1 << (buckets.gap_tag[i].code - buckets.n_values)
+    cdef Bounds bounds = Bounds(
+        max(search.min_count - base.count, 1), node.count - search.min_count - base.count,
+        least_weight - base.weight, node.weight - least_weight - base.weight,
+        base.weight + search.l2, base.total, node.weight - base.weight + search.l2, node.total - base.total,
+        node.total * node.total / (node.weight + search.l2), 0,
+    )
+    if is_given:
+        search.gains(search.criterion, buckets, gaps, direction)
+    # Parting the values from the gaps has no direction.
+    apart = -1 if buckets.n_gaps == 0 else checked_gain(
+        &bounds, buckets.count[last], buckets.weight[last], buckets.total[last], buckets.gain[last], is_given
+    )
+    bounds.direction = direction
+    top = top_gain(bounds, buckets, last + 1, True) if is_given else top_gain(bounds, buckets, last + 1, False)
+    buckets.gain[last] = apart
+    top = max(top, apart)
+    if not beats(top, best.gain):
+        return top
+    i = 0
+    while beats(top, buckets.gain[i]) and i < last:
+        i += 1
+    j = i + 1
+    while j <= last and buckets.count[j] == buckets.count[i]:  # histograms keep their empty buckets
+        j += 1
+    best.gain, best.kind, best.n_levels = top, THRESHOLD, i + 1
+    best.left = plus(base, Sum(buckets.count[i], buckets.weight[i], buckets.total[i]))
+    best.below = buckets.tag[i].code
+    best.above = buckets.tag[j].code if j <= last else NO_CODE
+    best.direction = direction if j <= last else 0
+    # A kind of gap that the node never saw follows the heavier side, or the other gaps if they stand alone.
+    best.gaps = left | (~seen if j <= last and 2 * best.left.weight > node.weight else 0)
+    return top
+
+
+cdef inline double scan(const Search* search, Buckets* buckets, int direction, Split* best) noexcept nogil:
+    """Scan ordered buckets with the gaps on either side. Returns the top gain, or -1 if no split is allowed."""
+    cdef int n = buckets.n_gaps, i, j
+    cdef uint32_t every = (1 << n) - 1, lowest
+    cdef double top = -1
+    if buckets.size == 0:
+        return -1
+    for i in range(4):
+        buckets.count[buckets.size + i] = INFINITY
+    # With several kinds of gap, those that go left are the lowest few by mean, or the highest few.
+    for i in range(1, n):
+        j = i
+        while j and buckets.gap[j].total * buckets.gap[j - 1].weight < (
+            buckets.gap[j - 1].total * buckets.gap[j].weight
+        ):
+            buckets.gap[j], buckets.gap[j - 1] = buckets.gap[j - 1], buckets.gap[j]
+            buckets.gap_tag[j], buckets.gap_tag[j - 1] = buckets.gap_tag[j - 1], buckets.gap_tag[j]
+            j -= 1
+    for i in range(max(1, 2 * n)):
+        lowest = (1 << (i >> 1)) - 1
+        top = max(top, scan_side(search, buckets, every ^ lowest if i & 1 else lowest, direction, best))
+    return top
+
+
+cdef inline double scan_levels(
+    const Search* search, Levels* levels, Py_ssize_t size, Buckets* buckets, double noise, Split* best,
+    uint32_t* subset,
+) noexcept nogil:
+    """Scan a category, whose gap is one more level. A winner's levels are written to `subset`, ascending.
+
+    Each level can fit some noise, so the gain is reduced by `noise` per level, though never to nothing.
+    The lighter side goes left: levels that the node never saw then follow the heavier one.
+    """
+    cdef Sum running = Sum(0, 0, 0)
+    cdef Split found
+    cdef Py_ssize_t i, at, first = 0, last
+    cdef double gain
+    if size < 2:
+        return -1
+    if search.rank != NULL:
+        search.rank(search.criterion, levels, size)
+    else:
+        for i in range(size):
+            levels.key[i] = levels.sum[i].total / levels.sum[i].weight
+    code_keys(levels.key, size, levels.codes)
+    cdef uint64_t* order = sort_codes(levels.codes, size, levels.items, levels.spare)
+    for i in range(size):
+        at = <uint32_t>order[i]
+        running = plus(running, levels.sum[at])
+        buckets.count[i], buckets.weight[i], buckets.total[i] = running.count, running.weight, running.total
+        buckets.tag[i] = levels.tag[at]
+    buckets.size, buckets.n_gaps, found.gain = size, 0, -1
+    if scan(search, buckets, 0, &found) < 0:
+        return -1
+    gain = max(found.gain - noise * (size - 1), 1e-9 * found.gain)
+    if not beats(gain, best.gain):
+        return gain
+    last = found.n_levels
+    if 2 * found.left.weight > search.node.weight:
+        first, last, found.left = last, size, minus(search.node, found.left)
+    found.gain, found.kind, found.gaps, found.n_levels = gain, SUBSET, 0, 0
+    for i in range(size):
+        levels.codes[<uint32_t>order[i]] = first <= i < last
+    for i in range(size):
+        if levels.codes[i] and levels.tag[i].code == buckets.n_values:
+            found.gaps = 1
+        elif levels.codes[i]:
+            subset[found.n_levels] = levels.tag[i].code
+            found.n_levels += 1
+    best[0] = found
+    return gain

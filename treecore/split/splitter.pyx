@@ -1,0 +1,241 @@
+"""The splitter for any target and any kind of key: it builds each node's buckets from the node's rows."""
+
+import numpy as np
+
+from libc.math cimport INFINITY
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+
+from treecore.codes cimport Codes, Stripe, between, code_at
+from treecore.draws cimport draw_below
+from treecore.keys cimport Judge, KeySearch, Sample
+from treecore.memory cimport Scratch, address
+from treecore.nodes cimport Node, Nodes
+from treecore.rule cimport AGGREGATE, LEAF, OBLIQUE, SUBSET
+from treecore.split.finder cimport Finder
+from treecore.split.room cimport draw_column, mark_left, put_back, set_rule
+from treecore.split.scan cimport NO_CODE, Split, beats
+from treecore.split.sorting cimport KEY_CODES, code_keys
+
+
+cdef class NodeJudge(Judge):
+    """Scores keys on the node that `whole` holds, or on a sample of it."""
+
+    cdef Scratch memory
+    cdef Finder whole, part
+    cdef bint sampled, splittable
+    cdef uint64_t seed
+    cdef uint32_t* rows
+    cdef double* weights
+    cdef double* response
+
+    def __init__(self, Finder whole, Finder part, Py_ssize_t capacity):
+        self.memory, self.whole, self.part = Scratch(), whole, part
+        self.rows = <uint32_t*>self.memory.zeros(capacity, sizeof(uint32_t))
+        self.weights = <double*>self.memory.zeros(capacity, sizeof(double))
+        self.response = <double*>self.memory.zeros(capacity, sizeof(double))
+
+    cdef Sample sample(self, Py_ssize_t most) noexcept nogil:
+        cdef Py_ssize_t size = self.whole.members.size, i, first, at
+        self.sampled, self.splittable = most < size, True
+        if not self.sampled:
+            self.whole.members.leading_response(self.response)
+            return Sample(size, self.whole.members.rows, self.whole.members.weights, self.response, self.seed)
+        for i in range(most):  # one row from each of `most` equal runs
+            first = i * size // most
+            at = first + draw_below(~self.seed, i + 2, (i + 1) * size // most - first)
+            self.rows[i], self.weights[i] = self.whole.members.rows[at], self.whole.members.weights[at]
+            self.response[i] = 0
+        self.part.search.min_count = max(1, self.whole.search.min_count * most / size)
+        self.splittable = self.part.load(self.rows, self.weights, most)
+        if self.splittable:
+            self.part.members.leading_response(self.response)
+        return Sample(most, self.rows, self.weights, self.response, self.seed)
+
+    cdef double score(self, const double* keys, int direction) noexcept nogil:
+        cdef Split best
+        best.gain = 0
+        if not self.sampled:
+            self.whole.try_key(-1, keys, direction, &best)
+        elif self.splittable:
+            self.part.try_key(-1, keys, direction, &best)
+        return best.gain
+
+
+cdef class Splitter:
+    """Grows the trees whose rows stand one after another in `rows`, with `weights` beside them.
+
+    Both arrays are reordered in place, so that every node's rows are a run. A node is searched as it is
+    made, and holds its best split ready. One per thread.
+    """
+
+    cdef readonly Nodes nodes
+    cdef Scratch memory
+    cdef Codes table
+    cdef Finder finder
+    cdef NodeJudge judge
+    cdef KeySearch sums, aggregates
+    cdef uint32_t* rows
+    cdef double* weights
+    cdef Py_ssize_t max_depth, max_features
+    cdef double undiscounted_rows, discount
+    cdef uint32_t* column_order
+    cdef uint8_t* marks
+    cdef uint8_t* left           # by position
+    cdef uint32_t* right_rows
+    cdef double* right_weights
+    cdef double* keys
+    cdef double* best_keys
+
+    def __init__(
+        self, Codes table, statistics, limits, rows, weights, Py_ssize_t capacity,
+        KeySearch sums=None, KeySearch aggregates=None,
+    ):
+        self.memory, self.nodes, self.table = Scratch(), Nodes(), table
+        self.finder = Finder(table, statistics, limits, capacity)
+        self.sums, self.aggregates = sums, aggregates
+        self.max_depth, self.max_features = limits.max_depth, limits.max_features
+        self.undiscounted_rows = limits.undiscounted_rows
+        self.rows = <uint32_t*>self.memory.hold(rows, np.uint32)
+        self.weights = <double*>self.memory.hold(weights, np.float64)
+        self.column_order = <uint32_t*>self.memory.hold(np.arange(table.n_columns), np.uint32)
+        self.marks = <uint8_t*>self.memory.zeros(table.most_codes, 1)
+        self.left = <uint8_t*>self.memory.zeros(capacity, 1)
+        self.right_rows = <uint32_t*>self.memory.zeros(capacity + 1, sizeof(uint32_t))
+        self.right_weights = <double*>self.memory.zeros(capacity + 1, sizeof(double))
+        if sums is not None or aggregates is not None:
+            self.judge = NodeJudge(self.finder, Finder(table, statistics, limits, capacity), capacity)
+            self.keys = <double*>self.memory.zeros(2 * capacity, sizeof(double))
+            self.best_keys = self.keys + capacity
+
+    def plant(self, start, seeds):
+        """Make one root for each run `start[i]:start[i + 1]` of the rows. Returns their (first, last)."""
+        cdef const int64_t* runs = <const int64_t*>address(start)
+        cdef const uint64_t* own_seeds = <const uint64_t*>address(seeds)
+        cdef Py_ssize_t n_trees = len(seeds), first = len(self.nodes), tree
+        with nogil:
+            for tree in range(n_trees):
+                self.search(self.nodes.add_root(own_seeds[tree]), runs[tree], runs[tree + 1] - runs[tree])
+        return first, first + n_trees
+
+    def split(self, Py_ssize_t first, Py_ssize_t last):
+        """Split each of the nodes `first:last` that holds a split. Returns their children's (first, last)."""
+        cdef Py_ssize_t before = len(self.nodes), parent, child
+        cdef Node node
+        with nogil:
+            for parent in range(first, last):
+                node = self.nodes.at(parent)[0]
+                if node.kind != LEAF:
+                    child = self.nodes.add_children(parent)
+                    self.search(child, node.start, node.code)
+                    self.search(child + 1, node.start + node.code, node.count - node.code)
+        return before, len(self.nodes)
+
+    cdef int search(self, Py_ssize_t index, int64_t start, int64_t count) except -1 nogil:
+        cdef Node* node = self.nodes.at(index)
+        cdef bint splittable = self.finder.load(self.rows + start, self.weights + start, count)
+        cdef Split best
+        node.start, node.count, node.weight = start, count, self.finder.members.sum.weight
+        node.total = self.finder.members.mean * node.weight
+        if not splittable or node.depth >= self.max_depth:
+            return 0
+        best.gain, best.direction, self.discount = -1, 0, min(1, self.undiscounted_rows / count)
+        if self.search_columns(node.seed, &best):
+            if self.sums is not None:
+                self.search_keys(self.sums, OBLIQUE, node.seed, &best)
+            if self.aggregates is not None:
+                self.search_keys(self.aggregates, AGGREGATE, node.seed, &best)
+        if best.gain < 0:
+            return 0
+        best.gain *= self.finder.members.scale
+        set_rule(self.nodes, node, &best, self.table, self.finder.subset)
+        if best.kind <= SUBSET:
+            self.route_column(node)
+        else:
+            self.route_keys(node, &best)
+        self.partition(node)
+        return 0
+
+    cdef inline bint try_key(self, Py_ssize_t column, int direction, Split* best) noexcept nogil:
+        """Try a column or, if that is -1, `keys`. Says whether it has replaced `best`."""
+        cdef Split own = best[0]
+        cdef double bar = best.gain * (self.discount if best.direction else 1) / (self.discount if direction else 1)
+        own.gain = bar
+        self.finder.try_key(column, self.keys, direction, &own)
+        if own.gain == bar:
+            return False
+        best[0], best.feature = own, column
+        return True
+
+    cdef bint search_columns(self, uint64_t seed, Split* best) noexcept nogil:
+        """Try `max_features` columns, and more until one can split. Says whether a key could do better."""
+        cdef double ceiling = self.finder.members.ceiling() / self.finder.members.scale
+        cdef uint32_t size = self.table.n_columns, drawn = 0, column
+        cdef bint unbeatable = False
+        while drawn < size and not unbeatable and (drawn < self.max_features or best.gain < 0):
+            column = draw_column(self.column_order, size, seed, drawn)
+            self.try_key(column, self.table.directions[column], best)
+            drawn += 1
+            unbeatable = best.gain >= 0 and not beats(ceiling, best.gain)
+        put_back(self.column_order, drawn)
+        return not unbeatable
+
+    cdef int search_keys(self, KeySearch keys, uint8_t kind, uint64_t seed, Split* best) except -1 nogil:
+        cdef int which, direction, winner = -1
+        self.judge.seed = seed + kind
+        for which in range(keys.propose(self.judge)):
+            keys.fill(keys.candidate(which, &direction), self.finder.members.rows, self.finder.members.size, self.keys)
+            if self.try_key(-1, direction, best):
+                winner, best.kind = which, kind
+                self.keys, self.best_keys = self.best_keys, self.keys
+        cdef Py_ssize_t rule = keys.keep(winner)
+        if winner >= 0:
+            best.feature = rule
+        return 0
+
+    cdef void route_column(self, const Node* node) noexcept nogil:
+        cdef Stripe stripe = self.finder.stripe(node.feature)
+        cdef const uint32_t* rows = self.rows + node.start
+        cdef uint8_t* marks = self.marks
+        cdef uint8_t* left = self.left
+        cdef int64_t last = mark_left(node, &self.table.bins.axes[node.feature], self.nodes.subsets(), marks, 1)
+        cdef Py_ssize_t i, size = node.count
+        cdef uint32_t code
+        for i in range(size):
+            code = code_at(&stripe, rows[i])
+            left[i] = (code <= last) | marks[code]
+        mark_left(node, &self.table.bins.axes[node.feature], self.nodes.subsets(), marks, 0)
+
+    cdef void route_keys(self, Node* node, const Split* best) noexcept nogil:
+        cdef const double* keys = self.best_keys
+        cdef uint32_t* codes = self.finder.codes
+        cdef double low = -INFINITY, high = INFINITY
+        cdef Py_ssize_t i
+        code_keys(keys, node.count, codes)
+        for i in range(node.count):
+            low = max(low, keys[i] if codes[i] == best.below else low)
+            high = min(high, keys[i] if codes[i] == best.above else high)
+        if best.above != NO_CODE:
+            node.threshold = between(low, high)
+        if node.kind == OBLIQUE:
+            node.gaps = 1
+        for i in range(node.count):
+            self.left[i] = node.gaps if codes[i] == KEY_CODES else codes[i] <= best.below
+
+    cdef void partition(self, Node* node) noexcept nogil:
+        """Stably, so that each child's rows ascend. `code` then counts the rows on the left."""
+        cdef uint32_t* rows = self.rows + node.start
+        cdef double* weights = self.weights + node.start
+        cdef uint32_t* right_rows = self.right_rows
+        cdef double* right_weights = self.right_weights
+        cdef const uint8_t* left = self.left
+        cdef Py_ssize_t i, n_left = 0, size = node.count
+        for i in range(size):
+            rows[n_left] = right_rows[i - n_left] = rows[i]
+            weights[n_left] = right_weights[i - n_left] = weights[i]
+            n_left += left[i]
+        memcpy(rows + n_left, right_rows, (size - n_left) * sizeof(uint32_t))
+        memcpy(weights + n_left, right_weights, (size - n_left) * sizeof(double))
+        node.code = n_left
+        if n_left == 0 or n_left == size:  # only an oblique sum that overflows to NaN can do this
+            node.kind = LEAF
