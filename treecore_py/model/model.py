@@ -1,11 +1,13 @@
 """A whole fitted model: columns in, trees, and the link from their sum to what users are given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
 from treecore_py.data.schema import Schema
+from treecore_py.model.predictor import Predictor
 from treecore_py.model.trees import Trees
 
 Link = Literal["identity", "exp", "sorted", "logit", "softmax", "shares", "at_least"]
@@ -40,3 +42,16 @@ class Model:
     costs: np.ndarray | None = None  # float64 [true][predicted], in the order of `classes`
     quantiles: tuple[float, ...] = ()  # the ascending levels, where the outputs are quantiles
     linkage: Any = None  # for linked tables: their keys, times, schemas and directions
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return Predictor(replace(self))  # a copy, so that no reference cycle keeps a large model alive
+
+    @cached_property
+    def sorted_classes(self) -> np.ndarray | None:
+        """The positions that sort `classes`, or None if they are sorted."""
+        order = np.argsort(() if self.classes is None else self.classes)
+        return None if np.all(np.diff(order) > 0) else order
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "predictor"}

@@ -1,6 +1,7 @@
 """Raw scores and leaves of a flat model, by whichever kernel suits the trees and the number of rows."""
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,9 +13,11 @@ from treecore.predict.blocks import BlockPredictor
 from treecore.predict.walk import Walker
 from treecore_py.data.encoded import Encoded
 from treecore_py.data.schema import Schema
-from treecore_py.model.model import Model
 from treecore_py.model.trees import LEAF, SUBSET, THRESHOLD, Lists
 from treecore_py.threads import count_threads, map_threads, runs
+
+if TYPE_CHECKING:
+    from treecore_py.model.model import Model
 
 BYTE = 256
 FEWEST_BLOCK_ROWS = 48  # the block kernel's cost is that of 256 rows, however few there are
@@ -34,7 +37,7 @@ def count_levels(schema: Schema) -> list[int]:
 class Predictor:
     """Threads may share it. Every path adds the trees in the same order, and so gives the same bits."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: "Model") -> None:
         self.model = model
         self.codes = missing_codes(model.schema)
         self.n_trees = len(model.trees)
@@ -57,7 +60,9 @@ class Predictor:
         columns: list[int] = []
         edges: list[np.ndarray] = []
         for column, nodes in zip(used.tolist(), np.split(splits, first)[1:], strict=True):
-            if levels[column] >= BYTE or np.any(trees.kind[nodes] != (SUBSET if levels[column] else THRESHOLD)):
+            if levels[column] >= BYTE or np.any(
+                trees.kind[nodes] != (SUBSET if levels[column] else THRESHOLD)
+            ):
                 return None
             if levels[column]:
                 axis_of[nodes], bin_of[nodes] = len(columns), trees.threshold[nodes]
@@ -105,7 +110,9 @@ class Predictor:
         for rows, block in table.blocks():
             self._route_block(block, out[rows], first, last, n_jobs)
 
-    def _route_block(self, table: Encoded, out: np.ndarray, first: int, last: int, n_jobs: int | None) -> None:
+    def _route_block(
+        self, table: Encoded, out: np.ndarray, first: int, last: int, n_jobs: int | None
+    ) -> None:
         columns, n_trees = table.columns(), last - first
         whole_sum = out.itemsize == 8 and n_trees == self.n_trees and table.n_rows >= FEWEST_BLOCK_ROWS
         blocks = self._blocks if whole_sum else None

@@ -129,3 +129,39 @@ class Trees:
     def left(self) -> np.ndarray:
         """Each node's left child as an index into the node arrays. Meaningless for leaves."""
         return self.child + np.repeat(self.start[:-1], np.diff(self.start))
+
+    @classmethod
+    def join(cls, parts: Sequence["Trees"]) -> "Trees":
+        """The trees of all the parts, in order. None has linear leaves."""
+        if len(parts) == 1:
+            return parts[0]
+        arrays = {
+            name: np.concatenate([getattr(part, name) for part in parts])
+            for name in (
+                "output",
+                "kind",
+                "feature",
+                "child",
+                "threshold",
+                "gaps",
+                "weight",
+                "gain",
+                "values",
+            )
+        }
+        first, before = 0, np.zeros(AGGREGATE + 1, np.int32)  # rows so far in the table of each kind
+        for part in parts:
+            nodes = slice(first, first + len(part.kind))
+            arrays["feature"][nodes] += np.where(np.arange(len(before)) == SUBSET, 0, before)[part.kind]
+            if len(part.subsets):
+                arrays["threshold"][nodes][part.kind == SUBSET] += before[SUBSET]
+            before += [len(part.values), 0, len(part.subsets), len(part.sums), len(part.aggregates or ())]
+            first = nodes.stop
+        aggregates = [part.aggregates for part in parts if part.aggregates is not None]
+        return cls(
+            offsets(np.concatenate([np.diff(part.start) for part in parts])),
+            subsets=Lists.join([part.subsets for part in parts]),
+            sums=Sums.join([part.sums for part in parts]),
+            aggregates=aggregates[0].join(aggregates) if aggregates else None,
+            **arrays,
+        )

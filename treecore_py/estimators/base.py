@@ -1,0 +1,241 @@
+"""What all estimators share: reading their input, holding a flat model, and predicting from it."""
+
+import os
+from dataclasses import replace
+from typing import Any, ClassVar, Self, SupportsIndex
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state
+
+from treecore_py import storage
+from treecore_py.data.constraints import read_directions
+from treecore_py.data.encoded import Encoded
+from treecore_py.data.tables import count_rows, encode, read_table
+from treecore_py.data.targets import (
+    Labels,
+    apply_class_weight,
+    normalise,
+    read_classes,
+    read_numbers,
+    read_weights,
+)
+from treecore_py.estimators.parameters import Rule, check_parameters
+from treecore_py.growth.limits import UNLIMITED, Limits, read_limits, share_of
+from treecore_py.growth.predictors import Inputs, Predictors
+from treecore_py.linked import Relational
+from treecore_py.model import links
+from treecore_py.model.importances import gain_shares
+from treecore_py.model.model import Model
+from treecore_py.storage.registry import CLASSES
+
+Rows = np.ndarray | None  # the positions of the rows that have weight, or None for all
+
+
+def _is_fitted_attribute(name: str) -> bool:
+    return name.endswith("_") and not name.startswith("_")
+
+
+def _with_weight(weights: np.ndarray | None) -> tuple[Rows, np.ndarray | None]:
+    if weights is None or weights.all():
+        return None, weights
+    rows = np.flatnonzero(weights)
+    return rows, weights[rows]
+
+
+class Estimator(BaseEstimator):
+    """A fitted estimator is its parameters and its attributes that end in "_", of which `model_` is one."""
+
+    model_: Model
+    _rules: ClassVar[dict[str, Rule]] = {}  # for the parameters that `parameters.RULES` does not cover
+
+    def _set_parameters(self, arguments: dict[str, Any]) -> None:
+        """Store the `locals()` of a constructor as they are, which is all that scikit-learn lets it do."""
+        for name, value in arguments.items():
+            if name not in ("self", "__class__"):
+                setattr(self, name, value)
+
+    def _parameter(self, name: str) -> Any:
+        """A parameter that not every estimator has."""
+        return getattr(self, name, None)
+
+    # Fitting
+
+    def _check_parameters(self) -> None:
+        check_parameters(vars(self), self._rules)
+
+    @staticmethod
+    def _count_rows(X: Any) -> int:
+        return len(X) if isinstance(X, Relational) else count_rows(X)
+
+    def _read_weights(self, X: Any, sample_weight: Any) -> tuple[int, Rows, np.ndarray | None]:
+        """The number of rows in X, those that have weight, and their weights."""
+        n_rows = self._count_rows(X)
+        if n_rows > UNLIMITED:
+            raise ValueError(f"X has {n_rows:,} rows, and the limit is {UNLIMITED:,}")
+        return n_rows, *_with_weight(read_weights(sample_weight, n_rows))
+
+    def _read_inputs(self, X: Any, rows: Rows) -> Inputs:
+        categorical, codes, constraints = map(
+            self._parameter, ("categorical_features", "missing_values", "monotone_constraints")
+        )
+        if isinstance(X, Relational):
+            from treecore_py.linked import read_linked
+
+            return Inputs(*read_linked(X, categorical, codes, constraints, rows))
+        schema, table = read_table(X, categorical, codes, rows)
+        return Inputs(schema, table, read_directions(schema, constraints))
+
+    def _limits(self, predictors: Predictors) -> Limits:
+        sizes = map(self._parameter, ("max_depth", "max_leaf_nodes", "min_samples_leaf"))
+        limits = read_limits(*sizes, n_rows=predictors.table.n_rows)  # type: ignore[misc]
+        return replace(
+            limits, max_features=share_of(len(predictors.directions), self._parameter("max_features"))
+        )
+
+    def _predictors(self, inputs: Inputs, role: str, l1: float = 0.0) -> Predictors:
+        oblique = aggregates = None
+        if self._parameter("oblique"):
+            from treecore_py.growth.oblique import ObliqueKeys
+
+            sampled = self._parameter("max_features")
+            sampled = None if sampled is None else share_of(len(inputs.directions), sampled)
+            oblique = ObliqueKeys(inputs.schema, inputs.table, inputs.directions, l1, sampled)
+        if inputs.linkage is not None:
+            from treecore_py.linked import AggregateKeys
+
+            aggregates = AggregateKeys(
+                inputs.linkage, inputs.table, self._parameter("aggregate_search"), role
+            )
+        return Predictors(inputs, role, oblique, aggregates)
+
+    def _seed(self) -> int:
+        return int(check_random_state(self._parameter("random_state")).randint(2**63, dtype=np.int64))
+
+    def _adopt(self, **fitted: Any) -> Self:
+        """Replace every fitted attribute in one step, so that a fit that fails or is stopped leaves no trace."""
+        kept = {name: value for name, value in vars(self).items() if not _is_fitted_attribute(name)}
+        self.__dict__ = kept | fitted
+        return self
+
+    # Reading the fitted model
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "model_" in vars(self)
+
+    @property
+    def _model(self) -> Model:
+        try:
+            return self.model_
+        except AttributeError:
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first") from None
+
+    def _encode(self, X: Any) -> Encoded:
+        model = self._model
+        if model.linkage is not None:
+            return model.linkage.encode(model.schema, X)
+        if isinstance(X, Relational):
+            raise TypeError("X is a Relational, but the model was fitted on a single table")
+        return encode(model.schema, X)
+
+    def _raw(self, X: Any) -> np.ndarray:
+        table = self._encode(X)
+        return self.model_.predictor.raw(table, self._parameter("n_jobs"))
+
+    def apply(self, X: Any) -> np.ndarray:
+        """The leaf that each row reaches in each tree, as (rows, trees) positions within the tree."""
+        table = self._encode(X)
+        return self.model_.predictor.leaves(table, self._parameter("n_jobs"))
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self._model.schema.columns)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        if not self._model.schema.named:
+            raise AttributeError("feature_names_in_ exists only after fitting on a table with column names")
+        return np.array(self._model.schema.names, dtype=object)
+
+    @property
+    def n_leaves_(self) -> int:
+        """The number of leaves in all the trees."""
+        return self._model.trees.n_leaves
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's share of the gain of all splits."""
+        return gain_shares(self._model.trees, self.n_features_in_)
+
+    # Storage
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model to a file that `load` reads. An existing file is replaced in one step."""
+        self._model  # noqa: B018
+        storage.save(self, path)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        """A pickle of a fitted model holds the saved format, and so lasts as long as a saved file does."""
+        if not self.__sklearn_is_fitted__() or CLASSES.get(type(self).__name__) is not type(self):
+            return super().__reduce_ex__(protocol)
+        saved = self.get_params(deep=False)
+        rest = {k: v for k, v in vars(self).items() if k not in saved and not _is_fitted_attribute(k)}
+        return storage.loads, (storage.dumps(self),), rest or None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+
+class Classifier(ClassifierMixin, Estimator):
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Inputs, Labels, np.ndarray | None, Rows]:
+        """The rows that have weight, their labels, their weights with a mean of 1, and their positions in X."""
+        n_rows, rows, weights = self._read_weights(X, sample_weight)
+        inputs = self._read_inputs(X, rows)
+        labels = read_classes(y, n_rows, self._parameter("class_order"), inputs.constrained, rows)
+        kept, weights = _with_weight(apply_class_weight(weights, labels, self._parameter("class_weight")))
+        if kept is not None:
+            rows, labels = kept if rows is None else rows[kept], replace(labels, codes=labels.codes[kept])
+            inputs = self._read_inputs(X, rows)
+        return inputs, labels, normalise(weights), rows
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The labels in sorted order, which is also that of the columns of `predict_proba`."""
+        return np.sort(self._model.classes)  # type: ignore[arg-type]
+
+    def _labels(self, model: Model, raw: np.ndarray) -> np.ndarray:
+        return model.classes[links.class_codes(model, raw)]  # type: ignore[index]
+
+    def _probabilities(self, model: Model, raw: np.ndarray) -> np.ndarray:
+        shares = links.probabilities(model, raw)
+        return shares if model.sorted_classes is None else shares[:, model.sorted_classes]
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class; the median one if classes are ordered; the cheapest if there are costs."""
+        return self._labels(self._model, self._raw(X))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The probability of each of `classes_`, as (rows, classes)."""
+        return self._probabilities(self._model, self._raw(X))
+
+
+class Regressor(RegressorMixin, Estimator):
+    def _read(
+        self, X: Any, y: Any, sample_weight: Any, several: bool = False
+    ) -> tuple[Inputs, np.ndarray, np.ndarray | None, Rows]:
+        """The rows that have weight, their targets, their weights with a mean of 1, and their positions in X."""
+        n_rows, rows, weights = self._read_weights(X, sample_weight)
+        inputs = self._read_inputs(X, rows)
+        numbers = read_numbers(y, n_rows, several)
+        return inputs, numbers if rows is None else numbers[rows], normalise(weights), rows
+
+    def _numbers(self, model: Model, raw: np.ndarray) -> np.ndarray:
+        numbers = links.numbers(model, raw)
+        return numbers[:, 0] if numbers.shape[1] == 1 else numbers
+
+    def predict(self, X: Any) -> np.ndarray:
+        """One number per row, or (rows, outputs) where there are several outputs or quantiles."""
+        return self._numbers(self._model, self._raw(X))

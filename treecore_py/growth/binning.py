@@ -1,0 +1,115 @@
+"""From encoded columns to bin codes."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from treecore.bins import Bins
+from treecore.codes import Codes
+from treecore.columns import Columns
+from treecore.edges import find_edges, gather
+from treecore.sampling import uniforms
+from treecore_py.data.encoded import Encoded
+from treecore_py.data.schema import Schema
+from treecore_py.model.predictor import BYTE, count_levels, missing_codes
+from treecore_py.model.trees import Lists
+from treecore_py.threads import map_threads, runs
+
+EDGE_SAMPLE = 200_000
+COLUMNS_AT_ONCE = 8  # one cache line of a row of float64
+CELLS_PER_CALL = 1 << 21
+SERIAL_CELLS = 100_000
+
+Allocate = Callable[[tuple[int, ...], type], np.ndarray]
+
+
+def edge_sample(n_rows: int) -> np.ndarray:
+    """The rows that decide the edges: one from each of many equal runs, whatever else is known."""
+    if n_rows <= EDGE_SAMPLE:
+        return np.arange(n_rows)
+    start = np.arange(EDGE_SAMPLE + 1) * n_rows // EDGE_SAMPLE
+    return start[:-1] + (uniforms(0, 0, EDGE_SAMPLE) * np.diff(start)).astype(np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class Binning:
+    """Each column's bins. With `exact`, each value has its own, and `edges` are the values."""
+
+    schema: Schema
+    edges: Lists
+    exact: bool = False
+
+    @classmethod
+    def learn(
+        cls, schema: Schema, table: Encoded, max_bins: int | None, n_threads: int, exact: bool = False
+    ) -> "Binning":
+        rows = edge_sample(table.n_rows) if max_bins else np.arange(table.n_rows)
+        codes, levels = missing_codes(schema), count_levels(schema)
+        by_column = table.data[rows].tocsc() if table.sparse else None
+        columns = None if table.sparse else table.columns()
+
+        def most_bins(column: int) -> int:
+            if max_bins and max_bins <= BYTE:  # the gaps must fit in the byte too
+                return min(max_bins, BYTE - 1 - len(codes[column]))
+            return min(max_bins or len(rows), len(rows))
+
+        def edges_of(chosen: np.ndarray) -> list[np.ndarray]:
+            if columns is None:
+                part = Columns(by_column[:, chosen].toarray(), len(rows))  # type: ignore[index]
+                values = gather(part, np.arange(len(rows)), np.arange(len(chosen)), codes.take(chosen))
+            else:
+                values = gather(columns, rows, chosen, codes)
+            values.sort()
+            return [find_edges(own, most_bins(j), exact) for j, own in zip(chosen, values, strict=True)]
+
+        ordered = np.flatnonzero(np.equal(levels, 0))
+        groups = [ordered[a:b] for a, b in runs(len(ordered), COLUMNS_AT_ONCE)]
+        found = map_threads(edges_of, groups, n_threads if len(rows) * len(ordered) > SERIAL_CELLS else 1)
+        edges = (own for group in found for own in group)
+        return cls(schema, Lists.of(() if n_levels else next(edges) for n_levels in levels), exact)
+
+    @cached_property
+    def n_codes(self) -> np.ndarray:
+        """Per column, gaps included."""
+        levels = np.array(count_levels(self.schema), np.int64)
+        return levels + np.diff(self.edges.start) + 1 + np.diff(missing_codes(self.schema).start)
+
+    def bins(self) -> Bins:
+        schema = self.schema
+        return Bins(range(len(schema.columns)), count_levels(schema), self.edges, missing_codes(schema))
+
+    def encode(
+        self,
+        tables: Iterable[Encoded],
+        n_rows: int,
+        directions: np.ndarray,
+        n_threads: int,
+        by_column: bool = True,
+        allocate: Allocate = np.empty,
+    ) -> Codes:
+        """The codes of `n_rows` rows that come in several tables. `by_column` adds a transposed copy."""
+        bins, is_narrow = self.bins(), self.n_codes <= BYTE
+        narrow, wide = np.flatnonzero(is_narrow), np.flatnonzero(~is_narrow)
+        rows = allocate((n_rows, len(narrow)), np.uint8)
+        stripes = allocate((len(narrow), n_rows), np.uint8) if by_column else None
+        words = allocate((len(wide), n_rows), np.uint32)
+
+        def write(job: tuple[Columns, int, int, int]) -> None:
+            columns, start, stop, first = job
+            bins.write(columns, start, stop, narrow, rows, stripes, first + start)
+            for axis in range(len(wide)):  # one at a time, so that its many edges stay in the cache
+                bins.write(
+                    columns, start, stop, wide[axis : axis + 1], None, words[axis : axis + 1], first + start
+                )
+
+        first = 0
+        for table in tables:
+            for _, block in table.blocks():
+                columns, cells = block.columns(), block.n_rows * bins.size
+                used = n_threads if cells > SERIAL_CELLS else 1
+                step = block.n_rows // (used * (1 + cells // CELLS_PER_CALL)) + 1
+                map_threads(write, [(columns, *run, first) for run in runs(block.n_rows, step)], used)
+                first += block.n_rows
+        return Codes(bins, is_narrow, rows, stripes, words, directions, self.exact)

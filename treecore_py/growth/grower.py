@@ -1,0 +1,97 @@
+"""Growing trees on any target, and turning them into flat ones."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from treecore.nodes import Nodes
+from treecore.split.splitter import Splitter
+from treecore_py.growth.binning import Binning
+from treecore_py.growth.limits import Limits
+from treecore_py.growth.policy import grow
+from treecore_py.growth.predictors import Predictors
+from treecore_py.growth.targets import Runs, Target
+from treecore_py.model.trees import LEAF, Trees, offsets
+
+Sample = tuple[np.ndarray, np.ndarray | None]  # ascending rows, and how often each counts (None: once)
+
+
+@dataclass(frozen=True, eq=False)
+class Grown:
+    """Trees as growth left them. To prune, replace `nodes` by a copy in which some `child` is 0."""
+
+    predictors: Predictors
+    target: Target
+    nodes: Nodes
+    roots: np.ndarray
+    rows: np.ndarray  # each node's rows are a run of these
+    weights: np.ndarray  # beside `rows`: the row's weight times how often it was drawn
+    searches: tuple[Any, Any]
+
+    def runs(self, which: np.ndarray | slice = slice(None)) -> Runs:
+        return Runs(
+            self.nodes.field("start", which), self.nodes.field("count", which), self.rows, self.weights
+        )
+
+    def node_weights(self) -> np.ndarray:
+        if self.target.emphasis is None:
+            return self.nodes.field("weight", slice(None))
+        start, size, _, weights = self.runs()
+        return np.add.reduceat(np.append(weights, 0), np.column_stack([start, start + size]).ravel())[::2]
+
+    def project(self, leaves: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """The values of all the `leaves`, made monotone."""
+        by_node = np.zeros((len(self.nodes), values.shape[1]))
+        by_node[leaves] = values
+        weights = None if self.target.emphasis is None else self.node_weights()
+        self.predictors.projector().project(self.nodes, self.roots, by_node, weights)
+        return by_node[leaves]
+
+    def layout(self) -> tuple[np.ndarray, Trees]:
+        """Each flat node's index in `nodes`, and the flat trees, with their leaves numbered but no values."""
+        source, trees = self.predictors.flatten(self.nodes, self.roots, self.searches)
+        return source, trees if self.target.emphasis is None else replace(
+            trees, weight=self.node_weights()[source]
+        )
+
+    def finish(self) -> Trees:
+        """The flat trees, with the target's values in their leaves."""
+        source, trees = self.layout()
+        is_leaf = trees.kind == LEAF
+        leaves = source[is_leaf]
+        if self.predictors.inputs.constrained:
+            return replace(trees, values=self.project(leaves, self.target.values(self.runs(leaves))))
+        values, rows = self.target.shared_values(self.runs(leaves))
+        if rows is not None:
+            trees.feature[is_leaf] = rows
+        return replace(trees, values=values)
+
+
+class Grower:
+    """Bins the table once, then grows trees on any samples of its rows. Threads may share it."""
+
+    def __init__(
+        self, predictors: Predictors, target: Target, limits: Limits, max_bins: int | None, n_threads: int
+    ) -> None:
+        self.predictors, self.target, self.limits = predictors, target, limits
+        table = predictors.table
+        binning = Binning.learn(predictors.schema, table, max_bins, n_threads, exact=max_bins is None)
+        self.codes = binning.encode([table], table.n_rows, predictors.directions, n_threads)
+
+    def grow(self, samples: Sequence[Sample], seeds: np.ndarray) -> Grown:
+        """One tree for each sample and uint64 seed. None of them depends on the others."""
+        target, sizes = self.target, [len(rows) for rows, _ in samples]
+        rows = np.concatenate([rows for rows, _ in samples]).astype(np.uint32, copy=False)
+        weights = np.concatenate([np.ones(len(own)) if times is None else times for own, times in samples])
+        for factor in (target.weights, target.emphasis):
+            if factor is not None:
+                weights *= factor[rows]
+        searches = self.predictors.searches()
+        splitter = Splitter(self.codes, target.statistics, self.limits, rows, weights, max(sizes), *searches)
+        roots = splitter.plant(offsets(sizes), seeds)
+        grow(splitter, roots, self.limits.max_leaf_nodes)
+        if target.emphasis is not None:
+            weights /= target.emphasis[rows]
+        return Grown(self.predictors, target, splitter.nodes, np.arange(*roots), rows, weights, searches)
