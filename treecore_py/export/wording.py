@@ -14,6 +14,7 @@ UNITS = (("day", DAY), ("hour", 3600 * SECOND), ("minute", 60 * SECOND))
 # The distance between neighbouring encoded values, for the kinds that have one.
 STEPS = {"boolean": 1, "ordered": 1, "date": DAY}
 TIME_KINDS = ("date", "datetime", "time", "duration")
+RULE_WORDS = frozenset(["and", "or", "is", "in", "except", "missing", "+", "-"])
 CALENDAR_END = 2.0**63  # microseconds
 
 
@@ -27,8 +28,8 @@ def label(level: Any) -> str:
     if not isinstance(level, str):
         return number(level) if isinstance(level, float) else str(level)
     words = level.split(" ")
-    plain = level.isprintable() and all(words) and not set(level) & set(",{}()'\"<>=*")
-    return str(level) if plain and not {"and", "or", "missing", "unseen"} & set(words) else repr(str(level))
+    plain = level.isprintable() and all(words) and not set(level) & set(",{}()[]'\"<>=*")
+    return str(level) if plain and not RULE_WORDS.intersection(words) else repr(str(level))
 
 
 def value(column: Column, encoded: float) -> str:
@@ -55,20 +56,6 @@ def snap(column: Column, threshold: float) -> float:
         return threshold
     below = threshold // STEPS[column.kind] * STEPS[column.kind]
     return min(below, len(column.levels) - 1) if column.kind == "ordered" else below
-
-
-def between(column: Column, low: float, high: float) -> str:
-    """The condition `low < column <= high`, such as `18 < age <= 30`. An infinite end is open."""
-    name, low, high = label(column.name), snap(column, low), snap(column, high)
-    if column.kind == "boolean" and (low >= 0) != (high < 1):
-        return f"{name} is {low >= 0}"
-    if column.kind == "ordered" and low < 0:
-        low = -math.inf
-    if low == -math.inf:
-        return f"{name} is present" if high == math.inf else f"{name} <= {value(column, high)}"
-    if high == math.inf:
-        return f"{name} > {value(column, low)}"
-    return f"{value(column, low)} < {name} <= {value(column, high)}"
 
 
 def _seconds(microseconds: float) -> str:

@@ -1,0 +1,1 @@
+"""A fitted model as an ONNX graph. Importing the modules of this package imports `onnx`."""

@@ -1,0 +1,121 @@
+"""A model's trees as indented text, and as a table of rules."""
+
+from collections.abc import Iterator
+from numbers import Integral
+
+import numpy as np
+
+from treecore_py.export import wording
+from treecore_py.export.conditions import Conditions
+from treecore_py.export.leaves import Leaves, support
+from treecore_py.export.subject import Subject
+from treecore_py.model.model import Model
+
+DEEPEST_INDENT = 200  # keeps the text of a very deep tree in proportion to its nodes
+LINK_WORDS = {
+    "identity": "prediction = score",
+    "exp": "prediction = exp(score)",
+    "sorted": "predictions = the scores in ascending order",
+    "softmax": "probabilities of {classes} = softmax(scores)",
+    "shares": "probabilities of {classes} = scores",
+    "at_least": "P(class >= c) for c in {upper} = scores",
+    "logit": "P(class >= c) for c in {upper} = sigmoid(score - cut), with cuts {cuts}",
+}
+
+
+def chosen_trees(model: Model, tree: int | None) -> range:
+    """All trees, or the one that the user has named."""
+    every = range(len(model.trees))
+    if tree is None:
+        return every
+    if not isinstance(tree, Integral) or not -len(every) <= tree < len(every):
+        raise ValueError(f"tree must be a whole number below {len(every)}, the number of trees, not {tree!r}")
+    return range(every[tree], every[tree] + 1)
+
+
+def write_text(subject: Subject, tree: int | None) -> str:
+    model, conditions = subject.model, Conditions(subject.model)
+    blocks = [] if len(model.trees) == 1 or tree is not None else [_heading(model)]
+    for t in chosen_trees(model, tree):
+        title = "all rows" if len(model.trees) == 1 else f"tree {t}"
+        if model.trees.values.shape[1] < len(model.baseline):
+            title += f", for score {model.trees.output[t]}"
+        blocks.append("\n".join(_lines(conditions, Leaves(subject, t), int(model.trees.start[t]), title)))
+    return "\n\n".join(blocks)
+
+
+def _heading(model: Model) -> str:
+    """How the trees of an ensemble make a prediction."""
+    total = f"the sum of {len(model.trees):,} trees"
+    averaged = model.divisor == len(model.trees) and not model.baseline.any()
+    if averaged and model.link in ("identity", "shares", "at_least"):
+        what = "prediction is" if model.classes is None else "probabilities are"
+        return f"The {what} the mean of {len(model.trees):,} trees."
+    baseline = ", ".join(map(wording.number, model.baseline))
+    total = f"({baseline}) + {total}" if len(model.baseline) > 1 else f"{baseline} + {total}"
+    if model.divisor != 1:
+        total = f"({total}) / {wording.number(model.divisor)}"
+    labels = [] if model.classes is None else [wording.label(label) for label in model.classes.tolist()]
+    cuts = [] if model.cuts is None else [wording.number(cut) for cut in model.cuts]
+    lists = {
+        name: f"({', '.join(items)})"
+        for name, items in [("classes", labels), ("upper", labels[1:]), ("cuts", cuts)]
+    }
+    link = LINK_WORDS[model.link].format(**lists)
+    if cuts == ["0"]:
+        link = f"P({labels[1]}) = sigmoid(score)"
+    return f"score{'s' * (len(model.baseline) > 1)} = {total}\n{link}"
+
+
+def _lines(conditions: Conditions, leaves: Leaves, root: int, title: str) -> Iterator[str]:
+    said = dict(zip(leaves.nodes.tolist(), leaves.words(digits=6), strict=True))
+    waiting = [(root, 0, title, "")]
+    while waiting:
+        node, depth, line, indent = waiting.pop()
+        size = f"  [n = {support(conditions.trees.weight.item(node))}]"
+        if node in said:
+            yield f"{line}: {said[node]}{size}"
+            continue
+        yield line + size
+        left, (first, second) = conditions.left.item(node), conditions.sides(node)
+        deep = depth >= DEEPEST_INDENT
+        mark = f"(depth {depth + 1}) " if deep else ""
+        waiting.append(
+            (left + 1, depth + 1, f"{indent}└─ {mark}{second}", indent if deep else indent + "   ")
+        )
+        waiting.append((left, depth + 1, f"{indent}├─ {mark}{first}", indent if deep else indent + "│  "))
+
+
+def rule_table(subject: Subject, tree: int | None) -> dict[str, np.ndarray]:
+    conditions = Conditions(subject.model)
+    parts = [_rules_of(subject, conditions, t) for t in chosen_trees(subject.model, tree)]
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]} if parts else {}
+
+
+def _rules_of(subject: Subject, conditions: Conditions, tree: int) -> dict[str, np.ndarray]:
+    model, trees, leaves = subject.model, subject.model.trees, Leaves(subject, tree)
+    found, rules = zip(*conditions.rules(tree), strict=True)
+    nodes, root = np.array(found), trees.start[tree]
+    order = np.searchsorted(leaves.nodes, nodes)
+    table = {} if len(trees) == 1 else {"tree": np.full(len(nodes), tree)}
+    table |= {"leaf": nodes - root, "rule": np.array(rules, object), "support": trees.weight[nodes]}
+    table["share"] = trees.weight[nodes] / (trees.weight[root] or np.nan)
+    table |= {name: column[order] for name, column in _results(subject, leaves, tree).items()}
+    if model.trees.impurity is not None:
+        table["impurity"] = model.trees.impurity[nodes]
+    return table
+
+
+def _results(subject: Subject, leaves: Leaves, tree: int) -> dict[str, np.ndarray]:
+    model, columns = subject.model, leaves.numbers.T
+    if model.trees.slopes is not None:
+        return {"formula": np.array(leaves.formulas(), object)}
+    if not leaves.standalone:
+        if len(columns) > 1:
+            return {f"value_{k}": column for k, column in enumerate(columns)}
+        output = {"output": np.full(len(leaves.nodes), model.trees.output[tree])}
+        return (output if len(model.baseline) > 1 else {}) | {"value": columns[0]}
+    if model.classes is None:
+        return dict(zip(subject.names, columns, strict=True))
+    shares = {subject.names[k]: columns[k] for k in np.argsort(model.classes)}
+    return {"prediction": model.classes[leaves.codes], "purity": leaves.purity} | shares

@@ -1,0 +1,44 @@
+"""A query as a list of named steps, each of which selects from earlier ones."""
+
+from collections.abc import Iterable, Mapping
+
+from treecore_py.export.sql.dialects import Dialect
+
+Selection = Mapping[str, str]  # the expression for each column of a step
+
+
+def same(names: Iterable[str]) -> dict[str, str]:
+    """Columns that a step passes on as they are."""
+    return {name: name for name in names}
+
+
+class Steps:
+    """`last` names the latest step over the main table's rows. Every such step passes on `carried`."""
+
+    def __init__(self, sql: Dialect) -> None:
+        self.sql = sql
+        self.written: list[str] = []
+        self.last = ""
+        self.carried: list[str] = []
+
+    def add(self, purpose: str, columns: Selection, source: str, stored: bool = False) -> str:
+        """Add a step and return its name. A `stored` step is computed once, so its row numbers are stable."""
+        name = f"treecore_{len(self.written)}_{purpose}"
+        select = self.select(columns, source) + ("" if stored else self.sql.fence)
+        self.written.append(f"{name} AS {'MATERIALIZED ' * stored}(\n{select}\n)")
+        return name
+
+    def then(self, purpose: str, columns: Selection, joins: str = "") -> None:
+        self.last = self.add(purpose, same(self.carried) | dict(columns), self.last + joins)
+
+    def select(self, columns: Selection, source: str) -> str:
+        if len(columns) > self.sql.most_columns:
+            raise ValueError(
+                f"the query needs {len(columns):,} columns at once for the model's inputs, aggregates and "
+                f"outputs, and {self.sql.title} allows {self.sql.most_columns:,}: export to DuckDB"
+            )
+        items = (name if name == value else f"{value} AS {name}" for name, value in columns.items())
+        return "  SELECT\n    " + ",\n    ".join(items) + f"\n  FROM {source}"
+
+    def finish(self, columns: Selection, order: str = "") -> str:
+        return "WITH " + ",\n".join(self.written) + "\n" + self.select(columns, self.last + order)

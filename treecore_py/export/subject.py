@@ -1,0 +1,64 @@
+"""What every export reads from an estimator: its flat model, and names for what that predicts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from treecore_py.data.encoding import family
+from treecore_py.data.schema import Column, Kind
+from treecore_py.data.values import kind_of
+from treecore_py.export import wording
+from treecore_py.model.model import Model
+from treecore_py.model.trees import SUBSET, THRESHOLD
+
+USUAL_QUANTILES = (0.1, 0.5, 0.9)
+
+
+@dataclass(frozen=True)
+class Subject:
+    """`quantiles` are the levels that the model's outputs stand for, if they are quantiles."""
+
+    model: Model
+    quantiles: tuple[float, ...] = ()
+
+    @cached_property
+    def names(self) -> list[str]:
+        """A name for each number predicted: each output, or each class's probability in the model's order."""
+        if self.model.classes is not None:
+            return [f"probability_{label}" for label in self.model.classes]
+        if len(self.model.baseline) == 1:
+            return ["prediction"]
+        if self.quantiles:
+            return [f"quantile_{wording.number(level)}" for level in self.quantiles]
+        return [f"prediction_{k}" for k in range(len(self.model.baseline))]
+
+
+def subject_of(estimator: Any, quantiles: Sequence[float] | None = None) -> Subject:
+    """A model of distributions is read at some `quantiles`, and any other as it is."""
+    check_is_fitted(estimator)
+    if hasattr(estimator, "quantile_model"):
+        levels = np.atleast_1d(USUAL_QUANTILES if quantiles is None else quantiles)
+        return Subject(estimator.quantile_model(levels), tuple(levels.tolist()))
+    if quantiles is not None:
+        raise ValueError(f"quantiles= is for models of distributions, not for a {type(estimator).__name__}")
+    if getattr(estimator, "loss", None) == "quantile":
+        return Subject(estimator.model_, tuple(np.unique(estimator.quantile).tolist()))
+    return Subject(estimator.model_)
+
+
+def used_columns(model: Model) -> list[int]:
+    """The positions of the columns that any split or linear leaf reads."""
+    trees = model.trees
+    split = trees.feature[(trees.kind == THRESHOLD) | (trees.kind == SUBSET)]
+    summed = [sums.column for sums in (trees.sums, trees.slopes) if sums is not None]
+    return np.flatnonzero(np.bincount(np.concatenate([split, *summed]))).tolist()
+
+
+def level_kind(column: Column) -> Kind:
+    """The kind of value that a column's levels are. "category" stands for text, and for a mixture."""
+    kinds = sorted(set(map(kind_of, column.levels)))
+    return kinds[-1] if len(set(map(family, kinds))) == 1 else "category"
