@@ -119,7 +119,7 @@ cdef class Climber(KeySearch):
         cdef Py_ssize_t i, j, first, stop
         for i in range(self.n_climbs):
             first, stop = i * self.n_processes // self.n_climbs, (i + 1) * self.n_processes // self.n_climbs
-            self.peaks[i] = Scored(0, self.processes[first + roll(&self.dice, stop - first)])
+            self.peaks[i].rule, self.peaks[i].score = self.processes[first + roll(&self.dice, stop - first)], 0
         for i in range(self.n_tested):
             j = roll(&self.dice, i + 1)
             self.shuffled[i] = self.shuffled[j]
@@ -145,7 +145,7 @@ cdef class Climber(KeySearch):
         self.evaluator.evaluate(rule, self.sample.rows, self.sample.size, self.keys)
         cdef double score = judge.score(self.keys, rule.direction)
         if score > best.score or (score == best.score and rule.n_conditions < best.rule.n_conditions):
-            best[0] = Scored(score, rule[0])
+            best.rule, best.score = rule[0], score
             return True
         return False
 

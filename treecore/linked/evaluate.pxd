@@ -1,3 +1,4 @@
+cimport cython
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 
 from treecore.keys cimport Keys
@@ -45,6 +46,7 @@ cdef struct Answer:
     double cutoff, value
 
 
+@cython.final
 cdef class Evaluator(Keys):
     cdef Scratch scratch
     cdef Layout layout
@@ -55,11 +57,10 @@ cdef class Evaluator(Keys):
     cdef Step steps[MOST_STEPS]
     cdef double* spare
     cdef Answer* answers
-    cdef uint64_t last_answer, n_tags
+    cdef uint64_t last_answer
 
     cdef void fill(self, Py_ssize_t rule, const uint32_t* rows, Py_ssize_t size, double* out) noexcept nogil
     cdef void evaluate(self, const Rule* rule, const uint32_t* rows, Py_ssize_t size, double* out) noexcept nogil
-    cdef void _plan(self, const Rule* rule, uint64_t tag) noexcept nogil
-    cdef void _run(self, const uint32_t* rows, Py_ssize_t size, double* out) noexcept nogil
+    cdef void _plan(self, const Rule* rule) noexcept nogil
     cdef double _recall(self, const Step* step, Py_ssize_t parent, double cutoff) noexcept nogil
     cdef double _compute(self, const Step* step, Py_ssize_t first, Py_ssize_t stop, double cutoff) noexcept nogil

@@ -1,6 +1,8 @@
 """The value of an aggregate for main rows: select child rows 64 at a time, gather their values, summarise."""
 
+cimport cython
 from libc.math cimport INFINITY, NAN
+from libc.string cimport memcpy
 
 from treecore.cpu cimport count_bits, lowest_bit
 from treecore.draws cimport draw
@@ -40,6 +42,16 @@ cdef inline Py_ssize_t older(
 cdef inline Py_ssize_t seen(const double* time, Py_ssize_t first, Py_ssize_t stop, double cutoff) noexcept nogil:
     """Where the rows end that are strictly before `cutoff`: their age is at least the least positive float."""
     return older(time, first, stop, cutoff, 5e-324)
+
+
+cdef inline uint64_t fingerprint(const Rule* rule) noexcept nogil:
+    """The same for equal rules, since many nodes store one rule."""
+    cdef uint64_t word, total = 0
+    cdef size_t i
+    for i in range((sizeof(Rule) - (MOST_CONDITIONS - rule.n_conditions) * sizeof(Condition)) // 8):
+        memcpy(&word, <const char*>rule + 8 * i, 8)
+        total += draw(word, i)
+    return total
 
 
 cdef inline uint64_t select(const Step* step, Py_ssize_t at, Py_ssize_t stop) noexcept nogil:
@@ -101,6 +113,7 @@ cdef inline Py_ssize_t gather(
     return size
 
 
+@cython.final
 cdef class Evaluator(Keys):
     """Rule i is `records[i]`, over `children` (see treecore_py/linked/children.py). For one thread.
 
@@ -112,7 +125,6 @@ cdef class Evaluator(Keys):
         self.scratch = scratch
         self.layout = layout
         self.rules = <const Rule*>scratch.hold(records, records.dtype)
-        self.n_tags = len(records)
         self.cutoff = <const double*>scratch.hold(children.cutoff, "f8")
         self.tables = <Child*>scratch.zeros(layout.n_tables, sizeof(Child))
         self.fields = <Field*>scratch.zeros(layout.n_columns, sizeof(Field))
@@ -140,23 +152,24 @@ cdef class Evaluator(Keys):
             self.fill(rule, &rows[0], rows.shape[0], &out[0])
 
     cdef void fill(self, Py_ssize_t rule, const uint32_t* rows, Py_ssize_t size, double* out) noexcept nogil:
-        self._plan(self.rules + rule, rule + 1)
-        self._run(rows, size, out)
+        self.evaluate(self.rules + rule, rows, size, out)
 
     cdef void evaluate(self, const Rule* rule, const uint32_t* rows, Py_ssize_t size, double* out) noexcept nogil:
         """`fill` for a rule that is not stored."""
-        self.n_tags += 1
-        self._plan(rule, self.n_tags)
-        self._run(rows, size, out)
+        cdef Py_ssize_t i
+        self._plan(rule)
+        for i in range(size):
+            out[i] = self._recall(self.steps, rows[i], self.cutoff[rows[i]] if self.cutoff else 0)
 
-    cdef void _plan(self, const Rule* rule, uint64_t tag) noexcept nogil:
+    cdef void _plan(self, const Rule* rule) noexcept nogil:
+        cdef uint64_t tag = fingerprint(rule)
         cdef int i, j, table = rule.table, last = self.layout.depth[rule.table]
         cdef Step* step
         cdef const Condition* condition
         cdef const double* cuts
         for i in range(last, -1, -1):
             step = &self.steps[i]
-            step.table, step.function, step.tag = self.tables[table], rule.functions[i], tag * MOST_STEPS + i
+            step.table, step.function, step.tag = self.tables[table], rule.functions[i], tag + i
             step.source, step.n_tests, step.youngest, step.oldest = NESTED, 0, -INFINITY, INFINITY
             step.cuts_off = i > 0 and step.table.time != NULL
             step.timed = i < last and self.cutoff != NULL
@@ -186,22 +199,17 @@ cdef class Evaluator(Keys):
                 step.tests[step.n_tests].wanted[j] = condition.codes[j]
             step.n_tests += 1
 
-    cdef void _run(self, const uint32_t* rows, Py_ssize_t size, double* out) noexcept nogil:
-        cdef Py_ssize_t i
-        for i in range(size):
-            out[i] = Evaluator._recall(self, self.steps, rows[i], self.cutoff[rows[i]] if self.cutoff else 0)
-
     cdef double _recall(self, const Step* step, Py_ssize_t parent, double cutoff) noexcept nogil:
         """The step's value for one parent row. Parents that share a key share the work."""
         cdef Py_ssize_t first = step.table.first[parent], stop = step.table.stop[parent]
         if step.cuts_off:
             stop = seen(step.table.time, first, stop, cutoff)
         if not step.table.remembered or stop - first < WORTH_REMEMBERING:
-            return Evaluator._compute(self, step, first, stop, cutoff)
+            return self._compute(step, first, stop, cutoff)
         cdef double moment = cutoff if step.timed else 0
-        cdef Answer* known = self.answers + (draw(step.tag << 32, stop) & self.last_answer)
+        cdef Answer* known = self.answers + (draw(step.tag, stop) & self.last_answer)
         if known.tag != step.tag or known.stop != stop or known.first != first or known.cutoff != moment:
-            known[0] = Answer(step.tag, first, stop, moment, Evaluator._compute(self, step, first, stop, cutoff))
+            known[0] = Answer(step.tag, first, stop, moment, self._compute(step, first, stop, cutoff))
         return known.value
 
     cdef double _compute(self, const Step* step, Py_ssize_t first, Py_ssize_t stop, double cutoff) noexcept nogil:

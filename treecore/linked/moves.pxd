@@ -92,24 +92,19 @@ cdef inline bint adjust(Condition* test, const Choices* choices, int way, Dice* 
 
 cdef inline bint toggle(Condition* test, int code) noexcept nogil:
     """Members are ascending, and the last fills the spare places, so a set has one spelling."""
-    cdef int16_t members[MOST_LEVELS + 1]
-    cdef int i, size = 0
-    cdef bint settled = False
-    for i in range(MOST_LEVELS):
-        if i and test.codes[i] == test.codes[i - 1]:
-            break
-        if not settled and code < test.codes[i]:
-            members[size] = code
+    cdef int16_t members[MOST_LEVELS]
+    cdef int i, member, size = 0
+    cdef bint wanted
+    for member in range(min(code, test.codes[0]), max(code, test.codes[MOST_LEVELS - 1]) + 1):
+        wanted = False
+        for i in range(MOST_LEVELS):
+            wanted |= test.codes[i] == member
+        if wanted != (member == code):
+            if size == MOST_LEVELS or member >= GAP_CODE:
+                return False
+            for i in range(size, MOST_LEVELS):
+                members[i] = member
             size += 1
-        settled |= code <= test.codes[i]
-        if code != test.codes[i]:
-            members[size] = test.codes[i]
-            size += 1
-    if not settled:
-        members[size] = code
-        size += 1
-    if size < 1 or size > MOST_LEVELS or code >= GAP_CODE:
-        return False
-    for i in range(MOST_LEVELS):
-        test.codes[i] = members[min(i, size - 1)]
-    return True
+    if size:
+        test.codes = members
+    return size > 0

@@ -37,4 +37,4 @@ cdef struct Rule:
     int16_t functions[MOST_STEPS]  # of each step, outermost first
     int16_t direction
     int16_t n_conditions
-    Condition conditions[MOST_CONDITIONS]  # each on the table of any step
+    Condition conditions[MOST_CONDITIONS]  # each on the table of any step; those not in use are zero
