@@ -9,6 +9,7 @@ from treecore_py.data.schema import Kind
 from treecore_py.data.values import from_number, kind_of, to_level, to_number
 
 IN_PLACE = frozenset(np.dtype(name) for name in ("float64", "float32", "int64", "int32", "int8", "bool"))
+EXACT_INTEGERS = 2**53
 
 
 @dataclass(slots=True)
@@ -38,16 +39,11 @@ class Cells:
     def distinct(self) -> tuple[list[Any], np.ndarray]:
         """The values that occur, and each row's position among them, with -1 for a gap."""
         if self.levels is None:
-            found, positions = _unique(
-                self.values, self.values != self.values if self.gaps is None else self.gaps
-            )
-            return [from_number(self.kind, value) for value in found.tolist()], positions  # type: ignore[arg-type]
-        used = np.zeros(len(self.levels) + 1, bool)
-        used[self.values] = True
-        if used[:-1].all():
-            return self.levels, self.values
-        renumbered = np.append(np.cumsum(used[:-1]) - 1, -1)
-        return [self.levels[at] for at in np.flatnonzero(used[:-1]).tolist()], renumbered.take(self.values)
+            gaps = self.values != self.values if self.gaps is None else self.gaps
+            found, positions = _unique(self.values, gaps)
+            return [from_number(self.kind, value) for value in found.tolist()], positions
+        used, positions = _in_use(self.values, len(self.levels))
+        return [self.levels[at] for at in used.tolist()], positions
 
 
 def readable(numbers: np.ndarray) -> np.ndarray:
@@ -80,17 +76,30 @@ def from_array(array: np.ndarray) -> Cells:
 
 def from_objects(objects: list[Any]) -> Cells:
     """The cells of a list of Python values. If all that are not gaps are of one kind, so is the column."""
-    if objects and type(objects[0]) is float and set(map(type, objects)) <= {float, type(None)}:
-        return Cells("number", np.array(objects, np.float64))
+    if objects and type(objects[0]) is not str and set(map(type, objects)) <= {float, int, type(None)}:
+        numbers = np.array(objects, np.float64)
+        gaps = np.isnan(numbers)
+        if not gaps.all() and not (np.abs(numbers) >= EXACT_INTEGERS).any():
+            whole = set(map(type, objects)) == {int}
+            return Cells("number", numbers.astype(np.int64) if whole else numbers)
     try:
-        index = {value: position for position, value in enumerate(dict.fromkeys(objects))}
-    except TypeError:
-        return from_objects([to_level(value) for value in objects])
-    positions = np.fromiter(map(index.__getitem__, objects), np.intp, len(objects))
-    cells = Cells("text", positions, list(index))
-    if any(isinstance(value, str) for value in index):
+        return from_distinct(*factorize(objects))
+    except TypeError:  # something cannot be hashed, and `to_level` says what
+        return from_distinct(*factorize([to_level(value) for value in objects]))
+
+
+def factorize(objects: list[Any]) -> tuple[np.ndarray, list[Any]]:
+    """The position of each object among the distinct ones, and those."""
+    index = {value: position for position, value in enumerate(dict.fromkeys(objects))}
+    return np.fromiter(map(index.__getitem__, objects), np.intp, len(objects)), list(index)
+
+
+def from_distinct(positions: np.ndarray, values: list[Any]) -> Cells:
+    """As `from_objects`, for the objects at `positions` in `values`, with -1 for a gap."""
+    cells = Cells("text", positions, values)
+    if any(isinstance(value, str) for value in values):
         return cells
-    levels = [to_level(value) for value in index]
+    levels = [*map(to_level, values), None]
     kinds = {kind_of(level) for level in levels if level is not None}
     if not kinds or "category" in kinds:
         return cells
@@ -131,7 +140,28 @@ def _from_times(array: np.ndarray) -> Cells:
 
 
 def _unique(values: np.ndarray, gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    positions = np.full(len(values), -1)
-    present = ~gaps
-    found, positions[present] = np.unique(values[present], return_inverse=True)
-    return found, positions
+    if gaps.any():
+        present = np.flatnonzero(~gaps)
+        positions = np.full(len(values), -1)
+        found, positions[present] = _unique(values[present], np.zeros(0, bool))
+        return found, positions
+    if len(values) and values.dtype.kind in "fiub":  # small whole numbers need no sort
+        values = np.ascontiguousarray(values)
+        low, high = float(values.min()), float(values.max())
+        if high - low <= len(values) and max(-low, high) < 2**31:
+            whole = values.astype(np.intp)
+            if values.dtype.kind != "f" or (whole == values).all():
+                whole -= int(low)
+                used, positions = _in_use(whole, int(high - low) + 1)
+                return (used + int(low)).astype(values.dtype), positions
+    return np.unique(values, return_inverse=True)
+
+
+def _in_use(positions: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Which of `size` positions occur, and the positions renumbered among those. -1 stays -1."""
+    if len(positions) * 8 < size:
+        return _unique(positions, positions < 0)
+    seen = np.zeros(size + 1, bool)
+    seen[positions.astype(np.intp, copy=False)] = True
+    used = np.flatnonzero(seen[:-1])
+    return used, positions if len(used) == size else np.append(np.cumsum(seen[:-1]) - 1, -1).take(positions)

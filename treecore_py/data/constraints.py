@@ -60,11 +60,11 @@ def read_directions(schema: Schema, monotone_constraints: Any) -> np.ndarray:
                 f"monotone_constraints has {direction!r} for {column.name!r}; it must be -1, 0 or +1"
             )
         if column.kind != "category":
-            directions[j] = direction
+            directions[j] = float(direction)
         elif direction and column.levels:
             raise ValueError(
-                f"monotone_constraints gives a direction to {column.name!r}, an unordered category: its levels "
-                "have no order to rise or fall along. Make it an ordered categorical (in polars, an Enum)"
+                f"monotone_constraints gives a direction to {column.name!r}, an unordered category: its "
+                "levels have no order to rise or fall along. Make it an ordered categorical (polars: Enum)"
             )
     return directions
 
@@ -87,7 +87,7 @@ def read_interactions(schema: Schema, interaction_constraints: Any) -> np.ndarra
         groups = [find_columns(schema, group, "interaction_constraints") for group in given]
     else:
         raise ValueError(
-            f"interaction_constraints must be 'pairwise', 'no_interactions' or lists of columns, not {given!r}"
+            f"interaction_constraints must be 'pairwise', 'no_interactions' or lists of columns: {given!r}"
         )
     allowed = np.zeros((len(groups) + 1, width), bool)
     for mask, group in zip(allowed, groups, strict=False):

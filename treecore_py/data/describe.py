@@ -5,19 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from treecore_py.data.cells import Cells
+from treecore_py.data.cells import EXACT_INTEGERS, Cells
 from treecore_py.data.encoding import family
 from treecore_py.data.schema import MOST_CODES, Column
 from treecore_py.data.text import gap_words, parse, refuse_measurements
 from treecore_py.data.values import kind_of, sort_key, to_level, to_number
 
-EXACT_INTEGERS = 2**53
-
 
 def describe(name: str, cells: Cells, categorical: bool) -> Column:
     """The column that `cells` make. `categorical` says that the user has listed it as a category."""
     if cells.levels is None and not categorical:
-        refuse_merged_integers(name, cells.values if cells.kind == "number" else np.zeros(0))
+        if cells.kind == "number":
+            refuse_merged_integers(name, cells.values if cells.gaps is None else cells.values[~cells.gaps])
         return Column(name, cells.kind)  # type: ignore[arg-type]
     if cells.kind == "ordered" and not categorical:
         declared = dict.fromkeys(map(to_level, cells.levels or ()))

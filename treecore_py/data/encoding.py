@@ -1,14 +1,16 @@
 """Turning cells into the numbers that stand for them in a known column, and back."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from treecore_py.data.cells import Cells
+from treecore_py.data.frames import read_cells
 from treecore_py.data.schema import LEVELLED, Column, Kind
 from treecore_py.data.text import GAP_WORDS, parse
-from treecore_py.data.values import from_number, kind_of, to_level, to_number
+from treecore_py.data.values import KINDS, from_number, kind_of, to_level, to_number
 
 _FAMILIES = {
     "number": "numbers",
@@ -37,14 +39,31 @@ def encode_cells(column: Column, cells: Cells) -> np.ndarray:
     return _spread(column, encode_values(column, values), positions)
 
 
+@contextmanager
+def naming(name: str) -> Iterator[None]:
+    """Adds the column's name to errors about a single value."""
+    try:
+        yield
+    except TypeError as error:
+        raise TypeError(f"column {name!r}: {error}") from None
+    except OverflowError as error:
+        raise ValueError(f"column {name!r}: {error}") from None
+
+
+def encode_column(column: Column, given: Any) -> np.ndarray:
+    """As `encode_cells`, for a column of any library."""
+    with naming(column.name):
+        return encode_cells(column, read_cells(given))
+
+
 def encode_values(column: Column, values: list[Any]) -> list[float]:
     """The number for each of some Python values."""
     if column.kind not in LEVELLED:
         return [_number(column, to_level(value)) for value in values]
     numbers: list[Any] = list(map(column.positions.get, values))
     if None in numbers:
-        match = _LevelMatcher(column)
-        numbers = [match(to_level(v)) if n is None else n for n, v in zip(numbers, values, strict=True)]
+        pairs = zip(numbers, values, strict=True)
+        return [_position(column, to_level(value)) if number is None else number for number, value in pairs]
     return numbers
 
 
@@ -83,39 +102,36 @@ def _changed_type(column: Column, held: str, level: Any) -> ValueError:
     )
 
 
-class _LevelMatcher:
-    """Finds levels that arrive as another type, as 7 does for "007", and refuses a type that cannot match."""
+def _position(column: Column, level: Any) -> float:
+    """Also finds a level that arrives as another type, as 7 does for "007", and refuses other types."""
+    if level in column.positions:
+        return column.positions[level]
+    if level is None or level in GAP_WORDS or column.level_types <= {type(level)}:
+        return np.nan
+    kind = kind_of(level)
+    if isinstance(level, str):
+        kind = min(KINDS.get(cls, "number") for cls in column.level_types - {str})
+    value = parse(level, kind) if isinstance(level, str) else level
+    if isinstance(value, str) and str in column.level_types:
+        return np.nan
+    if isinstance(value, str) or not _levels_as(column, kind):
+        raise _changed_type(column, family(kind_of(column.levels[0])), level)
+    position = _levels_as(column, kind).get(_key(value), np.nan)
+    if position is None:
+        raise ValueError(f"{level!r} could be several levels of column {column.name!r}: pass it as text")
+    return position
 
-    def __init__(self, column: Column) -> None:
-        self.column = column
-        self.tables: dict[Kind, dict[float, int | None]] = {}
 
-    def __call__(self, level: Any) -> float:
-        column = self.column
-        if level in column.positions:
-            return column.positions[level]
-        if level is None or level in GAP_WORDS or not column.levels:
-            return np.nan
-        if type(level) in column.level_types:
-            return np.nan
-        kind = kind_of(column.levels[0] if isinstance(level, str) else level)
-        value = parse(level, kind) if isinstance(level, str) else level
-        if isinstance(value, str) or not self._table(kind):
-            raise _changed_type(column, family(kind_of(column.levels[0])), level)
-        position = self._table(kind).get(_key(value), np.nan)
-        if position is None:
-            raise ValueError(f"{level!r} could be several levels of column {column.name!r}: pass it as text")
-        return position
-
-    def _table(self, kind: Kind) -> dict[float, int | None]:
-        """The levels that can be read as this kind. None marks a value that several of them spell."""
-        if kind not in self.tables:
-            table = self.tables[kind] = {}
-            for position, level in enumerate(self.column.levels):
-                value = parse(level, kind) if isinstance(level, str) else level
-                if family(kind_of(value)) == family(kind):
-                    table[_key(value)] = None if _key(value) in table else position
-        return self.tables[kind]
+def _levels_as(column: Column, kind: Kind) -> dict[float, int | None]:
+    """The positions of the levels that can be read as this kind. None marks a value that several spell."""
+    if kind not in column.readings:
+        table: dict[float, int | None] = {}
+        for position, level in enumerate(column.levels):
+            value = parse(level, kind) if isinstance(level, str) else to_level(level)
+            if family(kind_of(value)) == family(kind):
+                table[_key(value)] = None if _key(value) in table else position
+        column.readings[kind] = table
+    return column.readings[kind]
 
 
 def _key(value: Any) -> float:

@@ -2,26 +2,31 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from narwhals import dependencies as libraries
 
-from treecore_py.data.cells import Cells, from_array, from_objects
+from treecore_py.data.cells import Cells, factorize, from_array, from_distinct, from_objects
+
+SHORT = 512  # a polars column of fewer rows is read faster as a list than by queries
 
 
 @dataclass(slots=True)
 class Frame:
     """A table with labelled columns.
 
-    `column(j)` is column j as its library holds it. `as_array(exact)` is the whole table as one array, which
-    is the quickest way to a few rows; if `exact`, no integer in it has been turned into a float.
+    `column(j)` is column j as its library holds it. The other two are quicker ways to a short table, and may
+    copy it. `cells(exact)` is all of it as one array, in which, if `exact`, no integer has become a float.
+    `numbers(positions)` is those columns as one numeric array, or None if some are of another type.
     """
 
     labels: list[Any]
     n_rows: int
     column: Callable[[int], Any]
-    as_array: Callable[[bool], np.ndarray] | None = None
+    cells: Callable[[bool], np.ndarray] | None = None
+    numbers: Callable[[list[int]], np.ndarray | None] | None = None
 
 
 def as_frame(X: Any) -> Frame | None:
@@ -29,7 +34,9 @@ def as_frame(X: Any) -> Frame | None:
     if libraries.is_pandas_dataframe(X):
         return _pandas_frame(X)
     if libraries.is_polars_dataframe(X):
-        return Frame(X.columns, X.height, X.to_series, lambda _: _polars_array(X))
+        return Frame(
+            X.columns, X.height, X.to_series, lambda _: _polars_cells(X), partial(_polars_numbers, X)
+        )
     if isinstance(X, np.ndarray):
         names = X.dtype.names
         return Frame(list(names), len(X), lambda j: X[names[j]]) if names and X.ndim == 1 else None
@@ -72,12 +79,25 @@ def _pandas_frame(X: Any) -> Frame:
     labels = np.asarray(X.columns).tolist()
 
     def column(j: int) -> Any:
-        return X.iloc[:, j] if X.columns.nlevels > 1 or not X.columns.is_unique else X[X.columns[j]]
+        return X[labels[j]] if type(labels[j]) is str and X.columns.is_unique else X.iloc[:, j]
 
-    return Frame(labels, len(X), column, lambda exact: X.to_numpy(object if exact else None))
+    def numbers(positions: list[int]) -> np.ndarray | None:
+        part = X if positions == list(range(len(labels))) else X.take(positions, axis=1)
+        plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in set(part.dtypes.values))
+        return part.to_numpy(np.float64) if plain else None
+
+    return Frame(labels, len(X), column, lambda exact: X.to_numpy(object if exact else None), numbers)
 
 
-def _polars_array(X: Any) -> np.ndarray:
+def _polars_numbers(X: Any, positions: list[int]) -> np.ndarray | None:
+    import polars as pl
+
+    part = X if positions == list(range(X.width)) else X[:, positions]
+    plain = set(map(type, part.dtypes)) <= {pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8}
+    return part.to_numpy() if plain else None
+
+
+def _polars_cells(X: Any) -> np.ndarray:
     array = np.empty(X.shape, object)
     for i in range(X.height):
         array[i] = np.fromiter(X.row(i), object, X.width)
@@ -89,7 +109,7 @@ def _from_pandas(series: Any) -> Cells:
 
     dtype = series.dtype
     if isinstance(dtype, np.dtype):
-        return from_array(series.to_numpy())
+        return _from_pandas_values(series.to_numpy())
     array = getattr(series, "array", series)
     if isinstance(dtype, pd.CategoricalDtype):
         return Cells(
@@ -107,24 +127,33 @@ def _from_pandas(series: Any) -> Cells:
         return replace(from_array(array.to_numpy(dtype.numpy_dtype, na_value=0)), gaps=array.isna())
     if dtype.kind == "f":
         return from_array(array.to_numpy(dtype.type, na_value=np.nan))
-    return from_array(np.asarray(array))
+    return _from_pandas_values(np.asarray(array))
+
+
+def _from_pandas_values(values: np.ndarray) -> Cells:
+    import pandas as pd
+
+    if values.dtype != object or not len(values) or not isinstance(values[0], str):
+        return from_array(values)
+    positions, distinct = pd.factorize(values)
+    return from_distinct(positions, distinct.tolist())
 
 
 def _from_polars(series: Any) -> Cells:
     import polars as pl
 
     dtype = series.dtype
+    if dtype in (pl.Float64, pl.Float32):
+        return Cells("number", series.to_numpy())
     if dtype in (pl.String, pl.Categorical):
-        levels = series.unique().drop_nulls().cast(pl.String)
-        cells = _from_polars(series.cast(pl.Enum(levels)))
-        return replace(cells, kind="text" if dtype == pl.String else "category")
+        return Cells("text" if dtype == pl.String else "category", *_factorize_polars(series))
     if dtype == pl.Enum:
         codes = series.to_physical()
         codes = codes.cast(pl.Int32).fill_null(-1) if codes.has_nulls() else codes
         return Cells("ordered", codes.to_numpy(), dtype.categories.to_list())
     if dtype == pl.Time:
         return replace(from_array(series.cast(pl.Duration("ns")).to_numpy()), kind="time")
-    if dtype in (pl.Float32, pl.Float64) or dtype.is_temporal():
+    if dtype.is_temporal():
         return from_array(series.to_numpy())
     if dtype == pl.Boolean or (dtype.is_integer() and "128" not in str(dtype)):
         if not series.has_nulls():
@@ -133,6 +162,21 @@ def _from_polars(series: Any) -> Cells:
             from_array(series.fill_null(strategy="zero").to_numpy()), gaps=series.is_null().to_numpy()
         )
     return from_objects(series.to_list())
+
+
+def _factorize_polars(series: Any) -> tuple[np.ndarray, list[Any]]:
+    import polars as pl
+
+    if len(series) < SHORT:
+        return factorize(series.to_list())
+    if series.dtype == pl.String:
+        cells = _from_polars(series.cast(pl.Enum(series.unique().drop_nulls())))
+        return cells.values, cells.levels or []
+    # The codes of a Categorical may be shared with other columns, so each is named by a row that has it.
+    codes, positions = _from_polars(series.to_physical()).distinct()
+    examples = np.zeros(len(codes) + 1, np.int64)
+    examples[positions] = np.arange(len(series))
+    return positions, series.gather(examples[:-1]).to_list()
 
 
 def _from_arrow(column: Any) -> Cells:
@@ -144,6 +188,8 @@ def _from_arrow(column: Any) -> Cells:
         return replace(_from_arrow(column.dictionary_encode()), kind="text")
     if isinstance(column, pa.ChunkedArray):
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if types.is_floating(dtype):
+        return Cells("number", column.to_numpy(zero_copy_only=False))
     if types.is_dictionary(dtype):
         codes = column.indices.cast(pa.int64()).fill_null(-1) if column.null_count else column.indices
         return Cells(

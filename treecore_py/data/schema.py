@@ -43,6 +43,11 @@ class Column:
         return set(map(type, self.levels))
 
     @cached_property
+    def readings(self) -> dict[Kind, dict[float, int | None]]:
+        """A cache that encoding fills when levels arrive as another type."""
+        return {}
+
+    @cached_property
     def rounded_codes(self) -> dict[float, float]:
         """The codes that float32 cannot hold, under the value that it holds in their place."""
         with np.errstate(over="ignore"):

@@ -146,8 +146,8 @@ def _refuse_unordered_costs(costs: np.ndarray, classes: list[Any]) -> None:
     rise = np.diff(np.diff(costs, axis=1), axis=0)
     for i, k in np.argwhere(rise > 8 * np.finfo(np.float64).eps * np.abs(costs).max())[:1]:
         raise ValueError(
-            f"with this cost_matrix the cheapest label is not monotone: predicting {classes[k + 1]!r} in place "
-            f"of {classes[k]!r} adds more cost when the truth is {classes[i + 1]!r} than when it is "
+            f"with this cost_matrix the cheapest label is not monotone: predicting {classes[k + 1]!r} "
+            f"for {classes[k]!r} adds more cost when the truth is {classes[i + 1]!r} than when it is "
             f"{classes[i]!r}. Under monotone_constraints, C[i][k+1] - C[i][k] must not rise with i"
         )
 

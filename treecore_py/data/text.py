@@ -18,7 +18,7 @@ SAMPLE = 500
 _PLAIN = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.IGNORECASE | re.ASCII)
 _WHOLE = re.compile(r"-?\d{1,400}", re.ASCII)
 _ZERO_LED = re.compile(r"0\d+")
-_SIGNS = r"[-+\u2212(<>~'$€£¥₹\s]*"
+_SIGNS = r"[-+\u2212(~'$€£¥₹\s]*"
 _AMOUNT = re.compile(rf"{_SIGNS}[.,]?\d+([.,'\u2019\s]\d+)*\.?([eE][+-]?\d+)?[-)%$€£¥₹\s]*")
 _WITH_UNIT = re.compile(rf"{_SIGNS}\d+([.,]\d+)*\s?(?P<unit>[^\d\s.,][^\d]{{0,11}})")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -89,13 +89,11 @@ def _are_measurements(texts: list[str], written: list[str], name: str, n_rows: i
         return len(units) > max(FEW_CODES, 0.9 * len(texts)) and len(set(units)) == 1
     if not all(_WHOLE.fullmatch(text) for text in amounts):
         return True
-    if any(_ZERO_LED.fullmatch(text) for text in amounts):
-        return False
-    if len(amounts) > min(FEW_CODES, max(4, n_rows // 2)):
-        return True
-    # A few whole numbers are codes, unless a stray cell is all that made the column text.
     strays = (text != text.strip() or text == name or _PLACEHOLDER.fullmatch(text) for text in written)
-    return len(amounts) == len(texts) and any(strays)
+    if len(amounts) == len(texts) and any(strays):
+        return True  # a stray cell is all that made the column text
+    few = len(amounts) <= min(FEW_CODES, max(4, n_rows // 2))
+    return not few and not any(_ZERO_LED.fullmatch(text) for text in amounts)
 
 
 def _is_two_capitals(level: Any) -> bool:

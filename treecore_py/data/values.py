@@ -27,6 +27,8 @@ def to_level(value: Any) -> Any:
     """The one plain Python value that stands for all forms of `value`, or None for a gap."""
     if isinstance(value, str):
         return str.strip(value) or None
+    if isinstance(value, float):
+        return _whole_if_exact(value) if value == value else None
     if isinstance(value, np.datetime64 | np.timedelta64):
         value = value.astype(f"{value.dtype.kind}8[us]")
     if isinstance(value, np.generic):
@@ -40,7 +42,7 @@ def to_level(value: Any) -> Any:
     if type(value).__name__ in ("NAType", "NaTType") or value != value:
         return None
     if isinstance(value, Real | Decimal):
-        return int(value) if float(value).is_integer() and value == int(value) else float(value)  # type: ignore[call-overload]
+        return _whole_if_exact(value)
     if isinstance(value, datetime):
         return EPOCH + _since_epoch(value) // MICROSECOND * MICROSECOND
     if isinstance(value, timedelta):
@@ -75,7 +77,7 @@ def to_number(level: Any) -> float:
     return float(level // MICROSECOND if isinstance(level, timedelta) else level)
 
 
-def from_number(kind: Kind, number: float) -> Any:
+def from_number(kind: str, number: float) -> Any:
     """The value that `number` encodes in a column without levels. Dates stop at the ends of the calendar."""
     if kind == "number":
         return number
@@ -87,6 +89,10 @@ def from_number(kind: Kind, number: float) -> Any:
         return (EPOCH + _clipped(number, timedelta(0), timedelta(days=1) - MICROSECOND)).time()
     moment = EPOCH + _clipped(number, datetime.min - EPOCH, datetime.max - EPOCH)
     return moment.date() if kind == "date" else moment
+
+
+def _whole_if_exact(number: Any) -> int | float:
+    return int(number) if float(number).is_integer() and number == int(number) else float(number)
 
 
 def _clipped(microseconds: float, least: timedelta, most: timedelta) -> timedelta:

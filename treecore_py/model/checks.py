@@ -116,7 +116,12 @@ def check_lists(lists: Any, name: str) -> None:
 class _ColumnKinds:
     def __init__(self, schema: Schema) -> None:
         self.unordered = np.array([column.kind == "category" for column in schema.columns], bool)
-        self.n_levels = np.array([len(column.levels) for column in schema.columns], np.int64)
+        self.n_levels = np.array(list(map(_count_subset_items, schema.columns)), np.int64)
+
+
+def _count_subset_items(column: Column) -> int:
+    """Converted models also split plain numbers by subsets, of whole numbers that float32 holds."""
+    return 2**24 if column.kind == "number" and not column.codes else len(column.levels)
 
 
 def _check_link(model: Model) -> None:
@@ -167,7 +172,7 @@ def _check_layout(trees: Trees, n_outputs: int) -> None:
 def _check_side_tables(model: Model) -> None:
     trees = model.trees
     check_lists(trees.subsets, "subsets")
-    most_levels = max((len(column.levels) for column in model.schema.columns), default=0)
+    most_levels = max(map(_count_subset_items, model.schema.columns), default=0)
     check_indices(trees.subsets.items, "a level of a subset", most_levels)
     _check_sums(trees.sums, "sums", model.schema)
     if trees.slopes is not None:

@@ -189,7 +189,7 @@ def _read_fields(fields: dict[str, Any], arrays: ArrayReader) -> dict[str, Any]:
 def _checked(value: Any) -> Any:
     if isinstance(value, Model):
         check_model(value)
-    elif _checks_itself(type(value)):
+    elif _checks_itself(value.__class__):
         value.check()
     return value
 

@@ -25,7 +25,7 @@ def dumps(estimator: Any) -> bytes:
 
 
 def loads(data: bytes) -> Any:
-    """The estimator in the bytes of a model file. Runs no code from it, and raises ValueError for any damage."""
+    """As `load`, for the bytes of a model file."""
     view = memoryview(data)
     checksum, header_size = _read_prefix(view[: PREFIX.size], len(view))
     body = view[PREFIX.size :]
