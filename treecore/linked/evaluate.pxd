@@ -46,7 +46,6 @@ cdef struct Answer:
     double cutoff, value
 
 
-@cython.final
 cdef class Evaluator(Keys):
     cdef Scratch scratch
     cdef Layout layout
@@ -61,6 +60,9 @@ cdef class Evaluator(Keys):
 
     cdef void fill(self, Py_ssize_t rule, const uint32_t* rows, Py_ssize_t size, double* out) noexcept nogil
     cdef void evaluate(self, const Rule* rule, const uint32_t* rows, Py_ssize_t size, double* out) noexcept nogil
+    @cython.final
     cdef void _plan(self, const Rule* rule) noexcept nogil
+    @cython.final
     cdef double _recall(self, const Step* step, Py_ssize_t parent, double cutoff) noexcept nogil
+    @cython.final
     cdef double _compute(self, const Step* step, Py_ssize_t first, Py_ssize_t stop, double cutoff) noexcept nogil

@@ -113,7 +113,6 @@ cdef inline Py_ssize_t gather(
     return size
 
 
-@cython.final
 cdef class Evaluator(Keys):
     """Rule i is `records[i]`, over `children` (see treecore_py/linked/children.py). For one thread.
 
@@ -161,6 +160,7 @@ cdef class Evaluator(Keys):
         for i in range(size):
             out[i] = self._recall(self.steps, rows[i], self.cutoff[rows[i]] if self.cutoff else 0)
 
+    @cython.final
     cdef void _plan(self, const Rule* rule) noexcept nogil:
         cdef uint64_t tag = fingerprint(rule)
         cdef int i, j, table = rule.table, last = self.layout.depth[rule.table]
@@ -199,6 +199,7 @@ cdef class Evaluator(Keys):
                 step.tests[step.n_tests].wanted[j] = condition.codes[j]
             step.n_tests += 1
 
+    @cython.final
     cdef double _recall(self, const Step* step, Py_ssize_t parent, double cutoff) noexcept nogil:
         """The step's value for one parent row. Parents that share a key share the work."""
         cdef Py_ssize_t first = step.table.first[parent], stop = step.table.stop[parent]
@@ -212,6 +213,7 @@ cdef class Evaluator(Keys):
             known[0] = Answer(step.tag, first, stop, moment, self._compute(step, first, stop, cutoff))
         return known.value
 
+    @cython.final
     cdef double _compute(self, const Step* step, Py_ssize_t first, Py_ssize_t stop, double cutoff) noexcept nogil:
         cdef Py_ssize_t size, n_seen = stop - first
         if step.oldest < INFINITY:
