@@ -83,14 +83,15 @@ def test_small_trees_get_the_least_squares_solution(n_leaves):
 
 @pytest.mark.parametrize("exact_leaves", [2, 7, 40, 1000])
 @pytest.mark.parametrize("step", [1, -1])
-def test_order_holds_exactly_at_any_size_and_for_any_weights(exact_leaves, step):
+@pytest.mark.parametrize("by_rank", [False, True])
+def test_order_holds_exactly_at_any_size_and_for_any_weights(exact_leaves, step, by_rank):
     rng = np.random.default_rng(exact_leaves)
     for _ in range(3):
         nodes, leaf_of = random_tree(rng, 200)
         pairs = enumerated_pairs(leaf_of)
         values = np.sort(rng.choice([0, 0.1, 0.1 + 2e-17, 0.3, 1], (len(nodes), 6)))[:, ::step]
         weights = 10.0 ** rng.uniform(-30, 30, len(nodes)) * (rng.random(len(nodes)) > 0.1)
-        fitted = projected(nodes, values, weights, exact_leaves=exact_leaves)
+        fitted = projected(nodes, values, weights, exact_leaves=exact_leaves, by_rank=by_rank)
         assert np.all(fitted[pairs[:, 0]] <= fitted[pairs[:, 1]])
         assert np.all(np.diff(fitted) * step >= 0)
         assert fitted.min() >= 0 and fitted.max() <= 1

@@ -9,6 +9,7 @@ from libc.string cimport memset
 from treecore.memory cimport Growing
 from treecore.monotone.cut cimport Pair
 from treecore.monotone.isotonic cimport Isotonic, find_steps, keep_steps
+from treecore.monotone.ranks cimport from_ranks, to_ranks
 from treecore.monotone.room cimport clamp, room
 from treecore.monotone.touching cimport Part, Touching
 from treecore.nodes cimport Node, Nodes
@@ -43,6 +44,7 @@ cdef class Projector:
     `n_codes` and `n_levels` give each column's number of missing-value codes and of unordered levels.
     A tree of up to `exact_leaves` leaves gets its weighted isotonic regression. A larger one is cut into
     blocks, which are projected first and then clipped into the order of their own projected means.
+    `by_rank` projects the values' ranks, which suits medians: one far-off leaf then drags no other.
     """
 
     cdef Touching touching
@@ -51,14 +53,15 @@ cdef class Projector:
     cdef Growing leaf_room, mean_room, step_room
     cdef Nodes nodes
     cdef Py_ssize_t exact_leaves, width, n_leaves
+    cdef bint by_rank
     cdef Branch* branches
     cdef double* weights    # (n_leaves,)
-    cdef double* table      # (width, n_leaves)
+    cdef double* table      # (width, n_leaves), and as much again for its values in ascending order
 
-    def __cinit__(self, n_codes, n_levels, Py_ssize_t exact_leaves=512):
+    def __cinit__(self, n_codes, n_levels, Py_ssize_t exact_leaves=512, bint by_rank=False):
         self.touching = Touching(n_codes, n_levels)
         self.isotonic = Isotonic()
-        self.exact_leaves = max(2, exact_leaves)
+        self.exact_leaves, self.by_rank = max(2, exact_leaves), by_rank
         self.branch_room = Growing((np.void, sizeof(Branch)))
         self.piece_room = Growing((np.void, sizeof(Piece)))
         self.part_room = Growing((np.void, sizeof(Part)))
@@ -120,7 +123,7 @@ cdef class Projector:
 
     cdef int _gather(self, double[:, :] values, const double[:] weights) except -1 nogil:
         cdef Py_ssize_t i, k, leaf, node
-        self.weights = <double*>room(self.leaf_room, (1 + self.width) * self.n_leaves)
+        self.weights = <double*>room(self.leaf_room, (1 + 2 * self.width) * self.n_leaves)
         self.table = self.weights + self.n_leaves
         for i in range(2 * self.n_leaves - 1):
             if self.branches[i].n_leaves == 1:
@@ -140,7 +143,9 @@ cdef class Projector:
 
     cdef int _project_tree(self) except -1 nogil:
         cdef signed char* steps = <signed char*>room(self.step_room, self.width)
-        cdef Py_ssize_t i, k
+        cdef Py_ssize_t i, k, size = self.width * self.n_leaves
+        if self.by_rank:
+            to_ranks(self.table, size, self.table + size)
         find_steps(self.table, self.width, self.n_leaves, steps)
         self._cut_into_pieces()
         for i in range(self.piece_room.size - 1, -1, -1):
@@ -149,6 +154,8 @@ cdef class Projector:
             for k in range(self.width):
                 self._order_blocks(self.table + k * self.n_leaves)
         keep_steps(self.table, self.width, self.n_leaves, steps)
+        if self.by_rank:
+            from_ranks(self.table, size, self.table + size)
         return 0
 
     cdef int _cut_into_pieces(self) except -1 nogil:

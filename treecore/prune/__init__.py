@@ -1,1 +1,1 @@
-"""Kernels for single trees: the order in which branches are pruned, and linear leaves."""
+"""Kernels for single trees: the order in which branches are pruned, and what each node would cost."""

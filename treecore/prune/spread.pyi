@@ -1,0 +1,14 @@
+import numpy as np
+
+def run_losses(
+    start: np.ndarray,
+    count: np.ndarray,
+    rows: np.ndarray,
+    weights: np.ndarray,
+    values: np.ndarray,
+    centres: np.ndarray,
+    criterion: str,
+) -> np.ndarray: ...
+def run_moments(
+    start: np.ndarray, count: np.ndarray, rows: np.ndarray, weights: np.ndarray, values: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]: ...

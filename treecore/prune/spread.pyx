@@ -1,0 +1,71 @@
+"""How the rows of each node spread about its centre. Runs are given as in `treecore.runs`."""
+
+import numpy as np
+
+from libc.math cimport fabs, isnan, log
+from libc.stdint cimport int64_t, uint32_t
+
+
+def run_losses(
+    const int64_t[:] start, const int64_t[:] count, const uint32_t[::1] rows, const double[::1] weights,
+    const double[:, ::1] values, const double[:, ::1] centres, str criterion,
+):
+    """Each run's weighted sum of squared errors, absolute errors or half Poisson deviances."""
+    result = np.zeros(start.shape[0])
+    cdef double[::1] losses = result
+    cdef bint absolute = criterion == "absolute_error", poisson = criterion == "poisson"
+    cdef Py_ssize_t run, i, k
+    cdef double value, centre, loss, total
+    with nogil:
+        for run in range(start.shape[0]):
+            total = 0
+            for i in range(start[run], start[run] + count[run]):
+                for k in range(values.shape[1]):
+                    value, centre = values[rows[i], k], centres[run, k]
+                    if poisson:
+                        loss = centre - value + (value * log(value / centre) if value else 0)
+                    else:
+                        loss = fabs(value - centre) if absolute else (value - centre) * (value - centre)
+                    total += weights[i] * loss
+            losses[run] = total
+    return result
+
+
+def run_moments(
+    const int64_t[:] start, const int64_t[:] count, const uint32_t[::1] rows, const double[::1] weights,
+    const double[:, ::1] values,
+):
+    """Weighted means (runs, width) and sums of products about them (runs, width, width).
+
+    NaN stands for the mean. A column that has nothing else in a run has the mean NaN, and products of 0.
+    """
+    cdef Py_ssize_t width = values.shape[1], run, i, j, k
+    results = np.zeros((start.shape[0], width)), np.zeros((start.shape[0], width, width))
+    cdef double[:, ::1] means = results[0]
+    cdef double[:, :, ::1] products = results[1]
+    cdef double[::1] own = np.empty(width)
+    cdef const double* row
+    cdef double* line
+    cdef double factor
+    with nogil:
+        for run in range(start.shape[0]):
+            own[:] = 0
+            for i in range(start[run], start[run] + count[run]):
+                row = &values[rows[i], 0]
+                for j in range(width):
+                    own[j] += 0 if isnan(row[j]) else weights[i]
+                    means[run, j] += 0 if isnan(row[j]) else weights[i] * row[j]
+            for j in range(width):
+                means[run, j] /= own[j]
+            for i in range(start[run], start[run] + count[run]):
+                row = &values[rows[i], 0]
+                for j in range(width):
+                    own[j] = 0 if isnan(row[j]) else row[j] - means[run, j]
+                for j in range(width):
+                    line, factor = &products[run, j, 0], weights[i] * own[j]
+                    for k in range(j + 1):
+                        line[k] += factor * own[k]
+            for j in range(width):
+                for k in range(j):
+                    products[run, k, j] = products[run, j, k]
+    return results
