@@ -28,7 +28,11 @@ class Cells:
     def take(self, rows: np.ndarray | None) -> "Cells":
         if rows is None:
             return self
-        return replace(self, values=self.values[rows], gaps=None if self.gaps is None else self.gaps[rows])
+        taken = replace(self, values=self.values[rows], gaps=None if self.gaps is None else self.gaps[rows])
+        if self.kind != "text":
+            return taken
+        values, positions = taken.distinct()  # the rows that made it text may be gone
+        return from_distinct(positions, values)
 
     def numbers(self) -> np.ndarray:
         """The values of a column without levels, in a type that the kernels read, with NaN for gaps."""
