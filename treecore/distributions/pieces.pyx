@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from libc.math cimport fabs, fma, sqrt
+from libc.math cimport fabs, fma, nextafter, sqrt
+from libc.string cimport memmove
 
 
 cdef inline Py_ssize_t count_below(const double* items, Py_ssize_t size, double limit, bint equal) noexcept nogil:
@@ -15,6 +16,17 @@ cdef inline Py_ssize_t count_below(const double* items, Py_ssize_t size, double 
         else:
             size = middle
     return count
+
+
+cdef inline bint insert(double* levels, Py_ssize_t size, Py_ssize_t* at, double level) noexcept nogil:
+    """Add a new, positive level to ascending ones that end in 1, searching on from `at`."""
+    while levels[at[0]] < level:
+        at[0] += 1
+    if level == 0 or levels[at[0]] == level or (at[0] and levels[at[0] - 1] == level):
+        return False
+    memmove(levels + at[0] + 1, levels + at[0], (size - at[0]) * sizeof(double))
+    levels[at[0]] = level
+    return True
 
 
 cdef inline double quantile_in(const Row* row, Py_ssize_t k, double level) noexcept nogil:
@@ -212,3 +224,37 @@ cdef class Reader:
                 row = self.row(i)
                 out[i] = crps_of(&row, outcomes[i])
         return result
+
+    def all_steps(self):
+        """Whether every piece is a single value, as in samples."""
+        cdef Py_ssize_t i, k
+        cdef Row row
+        if self.low != self.high:
+            for i in range(self.n_rows):
+                row = self.row(i)
+                for k in range(row.size):
+                    if row.low[k] != row.high[k]:
+                        return False
+        return True
+
+    def bends(self, Py_ssize_t most, bint bridge):
+        """The ascending levels at which any row's piece ends, or None if there are more than `most`.
+
+        With `bridge`, a level at which a row jumps is followed by the next float, so that a polyline through
+        the row's quantiles at these levels is the row itself.
+        """
+        result = np.ones(most + 2)
+        cdef double[::1] found = result
+        cdef Py_ssize_t i, k, at, size = 1
+        cdef Row row
+        with nogil:
+            for i in range(self.n_rows):
+                row, at = self.row(i), 0
+                for k in range(row.size - 1):
+                    size += insert(&found[0], size, &at, row.level[k])
+                    if bridge and row.high[k] != row.low[k + 1]:
+                        size += insert(&found[0], size, &at, nextafter(row.level[k], 1))
+                    if size > most:
+                        with gil:
+                            return None
+        return result[:size]

@@ -1,0 +1,157 @@
+"""A forest's predictions as barycentres or mixtures of the training rows that share a row's leaves."""
+
+import numpy as np
+
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+
+from treecore.cpu cimport AVX2, PORTABLE, avx2, lowest_bit, prefetch
+from treecore.distributions.pieces cimport Row, cell_means_of
+from treecore.memory cimport Growing, Scratch
+
+
+cdef inline void add_row(double* out, const float* row, double factor, Py_ssize_t width) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(width):
+        out[j] += factor * row[j]
+
+
+cdef AVX2 add_row_avx2(double* out, const float* row, double factor, Py_ssize_t width) noexcept nogil:
+    add_row(out, row, factor, width)
+
+
+cdef PORTABLE add_row_portable(double* out, const float* row, double factor, Py_ssize_t width) noexcept nogil:
+    add_row(out, row, factor, width)
+
+
+cdef class Neighbours:
+    """Over a checked `Members`, for one thread.
+
+    `leaves` is (rows, trees), with -1 for a tree that has no say. Some tree has a say in every row.
+    """
+
+    cdef Scratch scratch
+    cdef const int64_t* start
+    cdef const uint32_t* members
+    cdef const double* weights
+    cdef double* pending      # by source; zero between rows
+    cdef uint64_t* marks      # a bit for each source with something pending
+    cdef uint64_t* marked     # a bit for each word of `marks` that is not zero
+    cdef Py_ssize_t n_marked
+    cdef uint32_t* found
+    cdef double* shares
+
+    def __cinit__(self, members):
+        cdef Py_ssize_t n_sources = len(members.weights)
+        self.scratch = Scratch()
+        self.start = <const int64_t*>self.scratch.hold(members.start, np.int64)
+        self.members = <const uint32_t*>self.scratch.hold(members.sources, np.uint32)
+        self.weights = <const double*>self.scratch.hold(members.weights, np.float64)
+        self.n_marked = n_sources // 4096 + 1
+        self.pending = <double*>self.scratch.zeros(n_sources, sizeof(double))
+        self.marks = <uint64_t*>self.scratch.zeros(64 * self.n_marked, sizeof(uint64_t))
+        self.marked = <uint64_t*>self.scratch.zeros(self.n_marked, sizeof(uint64_t))
+        self.found = <uint32_t*>self.scratch.zeros(n_sources, sizeof(uint32_t))
+        self.shares = <double*>self.scratch.zeros(n_sources, sizeof(double))
+
+    cdef inline void spread(self, Py_ssize_t leaf) noexcept nogil:
+        """Share one vote among the members of a leaf."""
+        cdef Py_ssize_t at, first = self.start[leaf], last = self.start[leaf + 1]
+        cdef double total = 0
+        cdef uint32_t source
+        for at in range(first, last):
+            total += self.weights[self.members[at]]
+        for at in range(first, last):
+            source = self.members[at]
+            self.pending[source] += self.weights[source] / total
+            self.marks[source >> 6] |= 1ULL << (source & 63)
+            self.marked[source >> 12] |= 1ULL << ((source >> 6) & 63)
+
+    cdef Py_ssize_t gather(self, const int32_t* leaves, Py_ssize_t n_trees) noexcept nogil:
+        """Write the row's sources, ascending, to `found` and their votes to `shares`. Return how many."""
+        cdef Py_ssize_t tree, group, word, source, size = 0
+        cdef uint64_t words, bits
+        for tree in range(n_trees):
+            prefetch(self.members + self.start[max(leaves[tree], 0)])
+        for tree in range(n_trees):
+            if leaves[tree] >= 0:
+                self.spread(leaves[tree])
+        for group in range(self.n_marked):
+            words, self.marked[group] = self.marked[group], 0
+            while words:
+                word = 64 * group + lowest_bit(words)
+                words &= words - 1
+                bits, self.marks[word] = self.marks[word], 0
+                while bits:
+                    source = 64 * word + lowest_bit(bits)
+                    bits &= bits - 1
+                    self.found[size], self.shares[size] = source, self.pending[source]
+                    self.pending[source] = 0
+                    size += 1
+        return size
+
+    def barycentres(
+        self, const int32_t[:, ::1] leaves, const double[::1] low, const double[::1] scale,
+        const float[:, ::1] shape,
+    ):
+        """(rows, width): the weighted mean of `low + scale * shape` over each row's sources."""
+        cdef Py_ssize_t i, j, k, size, source, width = shape.shape[1]
+        result = np.zeros((leaves.shape[0], width))
+        cdef double[:, ::1] out = result
+        cdef double total, base, shift
+        cdef bint wide = avx2()
+        with nogil:
+            for i in range(leaves.shape[0]):
+                size = self.gather(&leaves[i, 0], leaves.shape[1])
+                total, shift, base = 0, 0, low[self.found[0]]
+                for k in range(size):
+                    source = self.found[k]
+                    total += self.shares[k]
+                    shift += self.shares[k] * (low[source] - base)
+                    if wide:
+                        add_row_avx2(&out[i, 0], &shape[source, 0], self.shares[k] * scale[source], width)
+                    else:
+                        add_row_portable(&out[i, 0], &shape[source, 0], self.shares[k] * scale[source], width)
+                for j in range(width):
+                    out[i, j] = base + (shift + out[i, j]) / total
+        return result
+
+    def mixtures(self, const int32_t[:, ::1] leaves, const double[::1] values, const double[::1] ends):
+        """The sizes, levels and values of each row's mixture of the sources' ascending `values`.
+
+        A mixture of more values than `ends` is cut down to its means between those levels.
+        """
+        sizes = np.empty(leaves.shape[0], np.int64)
+        cdef int64_t[::1] kept = sizes
+        cdef Growing all_levels = Growing(np.float64), all_values = Growing(np.float64)
+        cdef double* atoms = <double*>self.scratch.zeros(values.shape[0], sizeof(double))
+        cdef Py_ssize_t i, k, size, cells = ends.shape[0]
+        cdef double* level
+        cdef double* value
+        cdef Row row
+        with nogil:
+            for i in range(leaves.shape[0]):
+                size = self.cumulate(self.gather(&leaves[i, 0], leaves.shape[1]), &values[0], atoms)
+                kept[i] = min(size, cells)
+                level, value = <double*>all_levels.extend(kept[i]), <double*>all_values.extend(kept[i])
+                if size > cells:
+                    row = Row(size, self.shares, atoms, atoms)
+                    cell_means_of(&row, &ends[0], cells, value)
+                    for k in range(cells):
+                        level[k] = ends[k]
+                else:
+                    for k in range(size):
+                        level[k], value[k] = self.shares[k], atoms[k]
+        return sizes, all_levels.to_array(), all_values.to_array()
+
+    cdef Py_ssize_t cumulate(self, Py_ssize_t size, const double* values, double* atoms) noexcept nogil:
+        """Write the distinct values found to `atoms`, and their levels over `shares`. Return how many."""
+        cdef Py_ssize_t k, last = 0
+        cdef double total = 0
+        atoms[0] = values[self.found[0]]
+        for k in range(size):
+            total += self.shares[k]
+            last += values[self.found[k]] != atoms[last]
+            atoms[last], self.shares[last] = values[self.found[k]], total
+        for k in range(last + 1):
+            self.shares[k] /= total
+        return last + 1
