@@ -1,0 +1,6 @@
+import numpy as np
+
+class Nnls:
+    def __init__(self, most_rows: int, most_columns: int, most_terms: int) -> None: ...
+
+def nnls(X: np.ndarray, y: np.ndarray, signs: np.ndarray, l1: float = 0) -> np.ndarray: ...

@@ -1,0 +1,63 @@
+"""The columns that sums may use, stored row by row, because a node reads many columns of few rows."""
+
+from treecore.cpu cimport prefetch
+from treecore.oblique.block cimport LANES, column_of
+
+cdef enum:
+    ROWS_AHEAD = 8
+
+
+cdef class Table:
+    """`data` is a (rows, columns) array, or a CSR array whose left-out cells are `absent`, by column.
+
+    Every kind of gap is NaN. Threads may share it.
+    """
+
+    def __cinit__(self, data, absent=None):
+        self.scratch = Scratch()
+        self.n_rows, self.n_columns = data.shape
+        self.values = <const double*>self.scratch.hold(data if absent is None else data.data, "f8")
+        if absent is not None:
+            self.row_start = <const int64_t*>self.scratch.hold(data.indptr, "i8")
+            self.column = <const int32_t*>self.scratch.hold(data.indices, "i4")
+            self.absent = <const double*>self.scratch.hold(absent, "f8")
+
+    cdef void gather(
+        self, const uint32_t* rows, const int32_t* columns, Py_ssize_t n_columns, Block* block, int32_t* place
+    ) noexcept nogil:
+        """Fill the block's first columns. `place` is a zero for each of the table's columns, and is left so."""
+        if self.row_start == NULL:
+            gather_dense(self, rows, columns, n_columns, block[0])
+        else:
+            gather_sparse(self, rows, columns, n_columns, block[0], place)
+
+
+cdef inline void gather_dense(
+    Table self, const uint32_t* rows, const int32_t* columns, Py_ssize_t n_columns, Block block
+) noexcept nogil:
+    cdef const double* row
+    cdef const double* ahead
+    cdef Py_ssize_t i, j
+    for i in range(block.n_rows):
+        row = self.values + rows[i] * self.n_columns
+        ahead = self.values + rows[min(i + ROWS_AHEAD, block.n_rows - 1)] * self.n_columns
+        for j in range(n_columns):
+            prefetch(ahead + columns[j])
+            column_of(&block, j)[LANES * i] = row[columns[j]]
+
+
+cdef inline void gather_sparse(
+    Table self, const uint32_t* rows, const int32_t* columns, Py_ssize_t n_columns, Block block, int32_t* place
+) noexcept nogil:
+    cdef Py_ssize_t i, j, at
+    for j in range(n_columns):
+        place[columns[j]] = j + 1
+        for i in range(block.n_rows):
+            column_of(&block, j)[LANES * i] = self.absent[columns[j]]
+    for i in range(block.n_rows):
+        for at in range(self.row_start[rows[i]], self.row_start[rows[i] + 1]):
+            j = place[self.column[at]]
+            if j:
+                column_of(&block, j - 1)[LANES * i] = self.values[at]
+    for j in range(n_columns):
+        place[columns[j]] = 0
