@@ -36,7 +36,8 @@ cdef class Box:
         """Keep the inputs that take one side of a split, and return whether any remain."""
         cdef Py_ssize_t key = self.flat.key(node)
         cdef Extent* extent = self.extents + key
-        self.trail[self.n_changes] = Change(key, extent[0])
+        self.trail[self.n_changes].key = key
+        self.trail[self.n_changes].before = extent[0]
         self.n_changes += 1
         extent.gaps &= self.flat.gaps[node] if left else ~<uint32_t>self.flat.gaps[node]
         if self.flat.kind[node] == SUBSET:

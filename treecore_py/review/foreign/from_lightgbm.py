@@ -1,0 +1,81 @@
+"""LightGBM's boosters and their scikit-learn wrappers."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import lightgbm
+import numpy as np
+import treelite
+
+from treecore_py.data.schema import Column
+from treecore_py.review.foreign.source import Source, declared_levels, levelled, outline, refusal
+
+ZERO = float(np.float32(1e-35))  # LightGBM reads any value up to this size as 0
+
+
+def read(model: Any, X: Any) -> Source:
+    booster = model if isinstance(model, lightgbm.Booster) else model.booster_
+    # A booster that is read back has every parameter, under its main name.
+    settings = lightgbm.Booster(model_str=booster.model_to_string(num_iteration=1)).params
+    if settings.get("linear_tree"):
+        raise refusal("LightGBM's linear_tree, whose leaves change formula for a row with a gap")
+    about = booster.dump_model(num_iteration=1)
+    names = about["feature_names"]
+    schema = outline(None if names[0] == "Column_0" else names, len(names), X)
+    seen = [about["feature_infos"].get(name) for name in names]
+    categorical = {j for j, values in enumerate(seen) if values and values["values"]}
+    categorical |= {j for j in settings.get("categorical_feature", ()) if isinstance(j, int)}
+    levels = _levels_by_column(booster.pandas_categorical or [], categorical, seen, X)
+
+    def column(j: int, name: str) -> Column:
+        if j in categorical:
+            codes = range(int(seen[j]["max_value"]) + 1 if seen[j] else 0)
+            return levelled(name, "category", levels.get(j, codes))
+        plain = levelled(name, "ordered", levels[j]) if j in levels else Column(name)
+        return replace(plain, codes=(0.0,)) if settings.get("zero_as_missing") else plain
+
+    return Source(
+        treelite.frontend.from_lightgbm(booster),
+        replace(schema, columns=tuple(column(j, name) for j, name in enumerate(schema.names))),
+        about["monotone_constraints"],
+        getattr(model, "classes_", None),
+        "data_count",
+        _thresholds,
+    )
+
+
+def _thresholds(given: np.ndarray) -> np.ndarray:
+    tiny = (given >= -ZERO) & (given < ZERO)
+    return np.where(tiny, np.where(given < 0, np.nextafter(-ZERO, -1), ZERO), given)
+
+
+def _levels_by_column(lists: list[Any], categorical: set[int], seen: list[Any], X: Any) -> dict[int, Any]:
+    """LightGBM keeps the levels of a frame's categoricals in order, but not which columns those were."""
+
+    def fits(j: int, levels: list[Any]) -> bool:
+        if j in categorical:
+            return not seen[j] or seen[j]["max_value"] < len(levels)
+        return bool(seen[j]) and (seen[j]["min_value"], seen[j]["max_value"]) == (0, len(levels) - 1)
+
+    places = sorted(categorical)
+    if X is not None and lists:
+        places = list(declared_levels(X))
+        if len(places) != len(lists):
+            raise ValueError(f"X has {len(places)} categorical columns, but the model had {len(lists)}")
+    elif len(places) != len(lists) or not all(map(fits, places, lists)):
+        places = _first_fits(range(len(seen)), lists, fits)
+        if len(places) < len(lists) or places[::-1] != _first_fits(range(len(seen))[::-1], lists[::-1], fits):
+            raise ValueError(
+                "LightGBM does not record which columns were pandas categoricals, and here they cannot be "
+                "worked out: call convert(model, X) with the training frame, or its first rows"
+            )
+    return dict(zip(places, lists, strict=True))
+
+
+def _first_fits(columns: range, lists: list[Any], fits: Callable[[int, Any], bool]) -> list[int]:
+    places: list[int] = []
+    for j in columns:
+        if len(places) < len(lists) and fits(j, lists[len(places)]):
+            places.append(j)
+    return places

@@ -1,0 +1,86 @@
+"""XGBoost's boosters and their scikit-learn wrappers."""
+
+import json
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import treelite
+import xgboost
+
+from treecore_py.data.schema import Column
+from treecore_py.review.foreign.source import (
+    Source,
+    declared_levels,
+    last_rounding_to,
+    levelled,
+    outline,
+    refusal,
+)
+
+
+def read(model: Any, X: Any) -> Source:
+    wrapped = not isinstance(model, xgboost.Booster)
+    booster = model.get_booster() if wrapped else model
+    settings = json.loads(booster.save_config())["learner"]["gradient_booster"]
+    if settings["name"] == "gblinear":
+        raise refusal("XGBoost's gblinear, which has no trees")
+    if wrapped and booster.attr("best_iteration") is not None:  # only the wrapper's predict stops there
+        booster = booster[: booster.best_iteration + 1]
+    schema = outline(booster.feature_names, booster.num_features(), X)
+    categorical = [j for j, kind in enumerate(booster.feature_types or ()) if kind == "c"]
+    missing = float(model.missing if wrapped and model.missing is not None else np.nan)
+    columns = [Column(name, codes=() if np.isnan(missing) else (missing,)) for name in schema.names]
+
+    if not categorical:
+        ensemble = treelite.frontend.from_xgboost(booster)
+    elif not np.isnan(missing):
+        raise refusal(f"XGBoost's missing={missing} together with categorical columns")
+    else:
+        ensemble, stored = _without_levels(booster)
+        declared = {} if X is None or isinstance(X, np.ndarray) else declared_levels(X)
+        for j in categorical:
+            # With no levels the column stays a number: XGBoost tells an unlisted code from a gap.
+            if levels := _levels(columns[j].name, stored[j] if stored else None, declared.get(j)):
+                columns[j] = levelled(columns[j].name, "category", levels)
+
+    constraints = settings.get("gbtree", settings)["tree_train_param"]["monotone_constraints"]
+    return Source(
+        ensemble,
+        replace(schema, columns=tuple(columns)),
+        [int(direction) for direction in re.findall(r"-?\d+", constraints)],
+        getattr(model, "classes_", None),
+        "sum_hess",
+        _thresholds,
+    )
+
+
+def _thresholds(given: np.ndarray) -> np.ndarray:
+    """A row goes left when its value, as a float32, is strictly below the threshold."""
+    return last_rounding_to(np.nextafter(given.astype(np.float32), np.float32(-np.inf)))
+
+
+def _without_levels(booster: Any) -> tuple[Any, list[Any]]:
+    """Treelite reads no model that stores its levels, so they are taken out and returned beside it."""
+    document = json.loads(booster.save_raw("json"))
+    trees = document["learner"]["gradient_booster"]
+    stored = trees.get("gbtree", trees)["model"].pop("cats", {}).get("enc", [])
+    return treelite.frontend.from_xgboost_json(json.dumps(document)), stored
+
+
+def _levels(name: str, stored: dict[str, Any] | None, declared: list[Any] | None) -> list[Any] | None:
+    if not stored or not stored["values"]:
+        return declared
+    if "offsets" not in stored:
+        return stored["values"]
+    text, ends = np.array(stored["values"]).astype(np.uint8).tobytes(), stored["offsets"]
+    if text.isascii():
+        return [text[start:end].decode() for start, end in zip(ends, ends[1:], strict=False)]
+    # XGBoost counts characters where it should count bytes, and so cuts such levels short.
+    if declared is None or not "".join(map(str, declared)).encode().startswith(text):
+        raise ValueError(
+            f"XGBoost does not store the levels of column {name!r} whole, as they are not all ASCII: "
+            "call convert(model, X) with the training frame, or its first rows"
+        )
+    return declared
