@@ -10,7 +10,7 @@ cdef struct Extent:
     # The values that one key may still take.
     double low, high    # ordinary values, both ends included; none if low > high
     uint32_t gaps       # bit 0 for NaN, bit k for the k-th missing-value code
-    int32_t n_levels    # the first so many of the key's part of `levels`
+    int32_t n_levels    # the first so many of the key's part of `levels`; 1 if it has no levels
 
 
 cdef struct Change:
@@ -42,14 +42,13 @@ cdef class Box:
         extent.gaps &= self.flat.gaps[node] if left else ~<uint32_t>self.flat.gaps[node]
         if self.flat.kind[node] == SUBSET:
             self.keep_levels(node, left)
-            return extent.gaps != 0 or extent.n_levels > 0
-        if left:
+        elif left:
             extent.high = min(extent.high, self.below[node])
         elif self.below[node] == INFINITY:
             extent.low, extent.high = INFINITY, -INFINITY
         else:
             extent.low = max(extent.low, self.above[node])
-        return extent.gaps != 0 or extent.low <= extent.high
+        return extent.gaps != 0 or (extent.low <= extent.high and extent.n_levels > 0)
 
     cdef inline void undo(self, Py_ssize_t n_changes) noexcept nogil:
         """Return to the box that stood after the first `n_changes` calls of `narrow`."""

@@ -1,6 +1,6 @@
 from collections.abc import Iterable
 
-from treecore_py.review.space import Space
+from treecore_py.review.proof.space import Space
 
 class Box:
     def __init__(self, space: Space) -> None: ...

@@ -4,7 +4,7 @@ import numpy as np
 
 
 cdef class Box:
-    """Starts as all of `space` (see treecore_py/review/space.py). For one thread at a time.
+    """Starts as all of `space` (see treecore_py/review/proof/space.py). For one thread at a time.
 
     It has room for the splits of two whole paths.
     """
@@ -17,7 +17,7 @@ cdef class Box:
         self.trail = <Change*>self.scratch.zeros(2 * self.flat.depth + 2, sizeof(Change))
         self.extents = <Extent*>self.scratch.zeros(self.flat.n_keys, sizeof(Extent))
 
-        counts = space.n_levels[:self.flat.n_columns]
+        counts = space.n_levels
         first = np.cumsum(counts) - counts
         levels = np.arange(counts.sum()) - np.repeat(first, counts)
         self.level_start = <const int64_t*>self.scratch.hold(first, "i8")
@@ -51,11 +51,14 @@ cdef class Box:
     def after(self, splits):
         """For each key of some (node, goes left) pairs, what they leave of it: (low, high, gaps, levels)."""
         cdef Extent extent
-        cdef Py_ssize_t key, i
+        cdef Py_ssize_t change, key, i
         for node, left in splits:
             self.narrow(node, left)
         found = {}
-        for key in {self.trail[i].key for i in range(self.n_changes)}:
+        for change in range(self.n_changes):
+            key = self.trail[change].key
+            if key in found:
+                continue
             extent = self.extents[key]
             levels = [self.levels[self.level_start[key] + i] for i in range(extent.n_levels)]
             found[key] = extent.low, extent.high, extent.gaps, sorted(levels)

@@ -2,7 +2,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from treecore_py.review.space import Space
+from treecore_py.review.proof.space import Space
 
 class Crossings:
     def __init__(
