@@ -11,6 +11,7 @@ from treecore_py.data.schema import Schema
 from treecore_py.linked.view import Aggregate, Condition
 from treecore_py.model.model import Model
 from treecore_py.model.trees import OBLIQUE, Sums
+from treecore_py.review.columns import all_columns
 from treecore_py.review.proof.space import Space
 
 EITHER = 2  # a key that moves with the constrained columns, but in no one direction
@@ -32,7 +33,7 @@ def read_claim(model: Model, constraints: Any) -> Claim:
     if constraints is None:
         directions = np.concatenate([model.directions, *(link.directions for link in links)])
     elif isinstance(constraints, Mapping):
-        directions = read_directions(Schema(model.all_columns, model.schema.named), constraints)
+        directions = read_directions(Schema(all_columns(model), model.schema.named), constraints)
     else:
         directions = read_directions(model.schema, constraints)
     width = len(model.schema.columns)

@@ -1,8 +1,10 @@
 """Likely counterexamples. Each comes as (pairs, 2, columns) encoded values, the second row moved its way."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from treecore_py.model.trees import THRESHOLD
+from treecore_py.model.trees import THRESHOLD, offsets
 from treecore_py.review.proof.space import Extent, Space
 
 MOST_SPLITS_READ = 50_000
@@ -28,6 +30,10 @@ class Sampler:
         order = np.argsort(owner, kind="stable")
         parts = np.split(value[order], np.searchsorted(owner[order], np.arange(1, len(space.columns))))
         self.pools = [self._pool(j, part) for j, part in enumerate(parts)]
+        self.start, self.values = offsets([len(pool) for pool in self.pools]), np.concatenate(self.pools)
+
+    def typical(self) -> np.ndarray:
+        return np.array([np.sort(pool)[len(pool) // 2] for pool in self.pools])
 
     def _pool(self, j: int, values: np.ndarray) -> np.ndarray:
         space = self.space
@@ -41,27 +47,33 @@ class Sampler:
         ordinary = values[~np.isin(values, space.columns[j].codes)]
         return ordinary if len(ordinary) else np.array([np.nan])
 
-    def rows(self, size: int, gaps: bool = True) -> np.ndarray:
-        rates = np.resize(GAP_RATES, size) * gaps
-        rows = np.empty((size, len(self.pools)))
-        for j, pool in enumerate(self.pools):
-            gap = self.rng.random(size) < rates
-            rows[:, j] = np.where(gap, self.rng.choice(self.space.gaps(j), size), self.rng.choice(pool, size))
+    def rows(self, size: int) -> np.ndarray:
+        """The first row has no gaps."""
+        rates = np.resize(GAP_RATES, size)
+        rows = self.values[self.start[:-1] + self.rng.integers(np.diff(self.start), size=(size, len(self.pools)))]
+        gaps = self.rng.random(rows.shape) < rates[:, None]
+        rows[gaps] = np.nan
+        for j, column in enumerate(self.space.columns):
+            if column.codes:
+                rows[gaps[:, j], j] = self.rng.choice(self.space.gaps(j), np.count_nonzero(gaps[:, j]))
+        return rows
+
+    def inside(self, leaves: Sequence[int], but: int, size: int) -> np.ndarray:
+        """Rows that follow the single-column splits on the way to both leaves, except those on key `but`."""
+        rows = self.rows(size)
+        for key, extent in self.space.shared(*leaves, but=but).items():
+            if key < len(self.pools):
+                rows[:, key] = self._within(key, rows[:, key], extent)
         return rows
 
     def across(self, crossings: np.ndarray, directions: np.ndarray, each: int) -> np.ndarray:
         """For each crossing on a column, `each` pairs that step from its first leaf into its second."""
-        space = self.space
-        crossings = crossings[space.key[crossings[:, 1]] < len(directions)]
-        rows = self.rows(len(crossings) * each).reshape(-1, each, len(directions))
-        for part, (_, split, lower, upper) in zip(rows, crossings, strict=True):
-            for key, extent in space.shared(lower, upper, but=space.key[split]).items():
-                if key < len(directions):
-                    part[:, key] = self._within(key, part[:, key], extent)
-        pairs = np.stack([rows, rows], axis=2)
-        for part, split in zip(pairs, crossings[:, 1], strict=True):
-            part[:, :, space.key[split]] = space.step_across(split, directions[space.key[split]])
-        return pairs.reshape(-1, 2, len(directions))
+        found = [np.zeros((0, 2, len(directions)))]
+        for _, split, *leaves in crossings:
+            if (j := self.space.key[split]) < len(directions):
+                found.append(np.repeat(self.inside(leaves, j, each)[:, None], 2, axis=1))
+                found[-1][:, :, j] = self.space.step_across(split, directions[j])
+        return np.concatenate(found)
 
     def anywhere(self, directions: np.ndarray, size: int) -> np.ndarray:
         """Pairs that move one constrained column, by a long way or to one of the next values."""

@@ -7,7 +7,7 @@ each class of values of each other column steers the flow, and the objective is 
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from scipy.optimize import Bounds, LinearConstraint, milp
@@ -25,7 +25,8 @@ SOLVED, INFEASIBLE = 0, 2
 class Programme:
     """`crossings` are all of those for one output at one threshold of one column."""
 
-    def __init__(self, space: Space, crossings: np.ndarray, direction: int) -> None:
+    def __init__(self, space: Space, crossings: np.ndarray, direction: int, check_time: Callable[[], None]) -> None:
+        self.check_time = check_time
         self.space, self.output, split = space, crossings[0, 0], crossings[0, 1]
         self.column = int(space.key[split])
         self.step = space.step_across(split, direction)
@@ -81,6 +82,7 @@ class Programme:
         return len(self.costs) - count
 
     def _limit(self, terms: Iterable[tuple[int, float]], low: float, high: float) -> None:
+        self.check_time()
         self.cells += [(len(self.limits), variable, factor) for variable, factor in terms]
         self.limits.append((low, high))
 

@@ -1,0 +1,109 @@
+"""Exact SHAP values of a flat model, credited to the user's columns."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from treecore.review.flat import Flat
+from treecore.review.shap import Shapley
+from treecore_py.data.encoded import Encoded
+from treecore_py.model.model import Model
+from treecore_py.model.predictor import Predictor
+from treecore_py.model.trees import AGGREGATE, LEAF, Sums, Trees, offsets
+from treecore_py.review.columns import all_columns
+from treecore_py.review.proof.scores import with_one_score
+from treecore_py.threads import count_threads, map_threads, runs
+
+LANES = 32  # the rows that the kernel takes at once
+SERIAL_VISITS = 100_000  # rows times nodes below which a second thread costs more than it saves
+VISITS_PER_CALL = 10_000_000  # keeps Ctrl-C prompt
+
+
+class Explainer:
+    """Threads may share it. `names` are the credited columns, and `expected` has one value for each score."""
+
+    def __init__(self, model: Model) -> None:
+        self.source = model
+        model = with_one_score(model)
+        self.model = replace(model, trees=_with_distinct_aggregates(model.trees))
+        self.predictor = Predictor(self.model)
+        self.flat = Flat(self.model.trees, self.predictor.codes)
+        links = model.linkage.links if model.linkage else ()
+        self.names = [*(column.name for column in all_columns(model)), *(link.name for link in links)]
+        self.shares = _aggregate_shares(self.model, self.names)
+        self.expected = self._expected()
+
+    def values(self, table: Encoded, n_jobs: int | None) -> np.ndarray:
+        """(rows, names, scores)."""
+        values = np.empty((table.n_rows, len(self.names), len(self.expected)))
+        for rows, block in table.blocks():
+            self._fill(block, values[rows], n_jobs)
+        if self.model.divisor != 1:
+            values /= self.model.divisor
+        if self.model.link == "sorted":
+            _share_out_sorting(values, self.predictor.raw(table, n_jobs))
+        return values
+
+    def _fill(self, table: Encoded, out: np.ndarray, n_jobs: int | None) -> None:
+        trees, columns = self.model.trees, table.columns()
+
+        def work(rows: tuple[int, int]) -> None:
+            sum_keys, aggregate_keys, _ = self.predictor.keys(table, columns)
+            shapley = Shapley(
+                self.flat, columns, sum_keys, aggregate_keys, trees.sums, self.shares, trees.slopes, *out.shape[1:]
+            )
+            shapley.explain(rows[0], out[slice(*rows)])
+
+        visits = table.n_rows * self.flat.n_nodes * self.flat.width
+        n_threads = count_threads(n_jobs) if visits > SERIAL_VISITS else 1
+        pieces = n_threads * (1 + visits // (VISITS_PER_CALL * n_threads))
+        map_threads(work, runs(table.n_rows, LANES * (1 + table.n_rows // (LANES * pieces))), n_threads)
+
+    def _expected(self) -> np.ndarray:
+        trees, total = self.model.trees, self.model.baseline.copy()
+        values = trees.values
+        if trees.slopes is not None:
+            owner = np.repeat(np.arange(len(values)), np.diff(trees.slopes.start))
+            values = values + np.bincount(owner, trees.slopes.weight * trees.slopes.fill, len(values))[:, None]
+        leaves = np.flatnonzero(trees.kind == LEAF)
+        reach, output = self.flat.reach()[leaves], np.repeat(trees.output, np.diff(trees.start))[leaves]
+        for k in range(values.shape[1]):
+            total += np.bincount(output + k, reach * values[trees.feature[leaves], k], len(total))
+        return total / self.model.divisor
+
+
+def _with_distinct_aggregates(trees: Trees) -> Trees:
+    """Splits on the same aggregate must count as one player."""
+    if not trees.aggregates:
+        return trees
+    _, first, same = np.unique(trees.aggregates.numbers, axis=0, return_index=True, return_inverse=True)
+    feature, at = trees.feature.copy(), trees.kind == AGGREGATE
+    feature[at] = same.ravel()[feature[at]]
+    return replace(trees, feature=feature, aggregates=trees.aggregates.take(first))
+
+
+def _aggregate_shares(model: Model, names: list[str]) -> Sums:
+    """Equal shares for the columns that an aggregate reads; its table's own, if it only counts rows."""
+    place = {name: j for j, name in enumerate(names)}
+    credited = []
+    for i in range(len(model.trees.aggregates or ())):
+        steps = model.trees.aggregates.view(i, model.linkage).steps()
+        read = {
+            place[f"{step.link.name}.{column.name}"]
+            for step in steps
+            for column in (step.column, *(test.column for test in step.conditions))
+            if column is not None
+        }
+        credited.append(sorted(read) or [place[steps[-1].link.name]])
+    sizes = np.array([len(columns) for columns in credited], np.int64)
+    column = np.array([j for columns in credited for j in columns], np.int32)
+    return Sums(offsets(sizes), column, 1 / np.repeat(sizes, sizes), np.zeros(len(column)))
+
+
+def _share_out_sorting(values: np.ndarray, raw: np.ndarray) -> None:
+    """Where quantiles cross, what sorting moves each by goes to the columns in proportion to their values."""
+    change = np.sort(raw, axis=1) - raw
+    crossed = np.flatnonzero(change.any(axis=1))
+    sizes = np.abs(values[crossed])
+    sizes += ~sizes.any(axis=1, keepdims=True)
+    values[crossed] += change[crossed, None] * sizes / sizes.sum(axis=1, keepdims=True)
