@@ -1,16 +1,21 @@
 """The attributions that every estimator offers."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
+from treecore_py.data.encoded import Encoded
 from treecore_py.review.reasons import Reason, reason_codes
-from treecore_py.review.shap import Explainer
+from treecore_py.review.shap import explainer_of
 
 
 class Explained:
-    """For estimators that have `model_` and `_encode`."""
+    """A base of `Estimator`, which supplies the three names below."""
+
+    _model: Any
+    _encode: Callable[[Any], Encoded]
+    _parameter: Callable[[str], Any]
 
     def shap_values(self, X: Any) -> np.ndarray:
         """Exact TreeSHAP values: (rows, columns), or (rows, columns, scores) if there are several scores.
@@ -26,19 +31,19 @@ class Explained:
         >>> model.expected_value_, model.shap_values([[1, 0]]).round(9)
         (5.0, array([[ 4., -1.]]))
         """
-        values = _explainer(self).values(self._encode(X), getattr(self, "n_jobs", None))
+        values = explainer_of(self._model).values(self._encode(X), self._parameter("n_jobs"))
         return values[:, :, 0] if values.shape[2] == 1 else values
 
     @property
     def expected_value_(self) -> float | np.ndarray:
         """The score that `shap_values` starts from: the leaves' mean, by their training weights."""
-        expected = _explainer(self).expected
+        expected = explainer_of(self._model).expected
         return float(expected[0]) if len(expected) == 1 else expected.copy()
 
     @property
     def shap_columns_(self) -> list[str]:
         """The name of each column of `shap_values`. Linked tables add "table.column" and "table"."""
-        return list(_explainer(self).names)
+        return list(explainer_of(self._model).names)
 
     def reason_codes(self, X: Any, top: int = 4, adverse: Any = None) -> list[list[Reason]]:
         """For each row, up to `top` columns whose SHAP values count against it, the worst first.
@@ -54,4 +59,4 @@ class Explained:
         >>> [(reason.column, reason.value) for reason in model.reason_codes(X)[3]]
         [('late', 3.0), ('home', 'rent')]
         """
-        return reason_codes(_explainer(self), self._encode(X), top, adverse, getattr(self, "n_jobs", None))
+        return reason_codes(explainer_of(self._model), self._encode(X), top, adverse, self._parameter("n_jobs"))

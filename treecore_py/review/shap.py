@@ -1,6 +1,7 @@
 """Exact SHAP values of a flat model, credited to the user's columns."""
 
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -23,7 +24,6 @@ class Explainer:
     """Threads may share it. `names` are the credited columns, and `expected` has one value for each score."""
 
     def __init__(self, model: Model) -> None:
-        self.source = model
         model = with_one_score(model)
         self.model = replace(model, trees=_with_distinct_aggregates(model.trees))
         self.predictor = Predictor(self.model)
@@ -70,6 +70,16 @@ class Explainer:
         for k in range(values.shape[1]):
             total += np.bincount(output + k, reach * values[trees.feature[leaves], k], len(total))
         return total / self.model.divisor
+
+
+_explainers: WeakKeyDictionary[Model, Explainer] = WeakKeyDictionary()
+
+
+def explainer_of(model: Model) -> Explainer:
+    """Built once for each model, and dropped with it."""
+    if model not in _explainers:
+        _explainers[model] = Explainer(model)
+    return _explainers[model]
 
 
 def _with_distinct_aggregates(trees: Trees) -> Trees:

@@ -5,19 +5,15 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
-import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
-from treecore_py.data.encoded import Encoded
-from treecore_py.data.tables import encode
+from treecore_py.estimators.base import Estimator
 from treecore_py.model.model import Model
 from treecore_py.review.proof.audit import Audit
 from treecore_py.review.proof.directions import read_claim
-from treecore_py.review.proof.report import as_table, simplify
+from treecore_py.review.proof.families import confirm_families
+from treecore_py.review.proof.report import confirm_rows
 from treecore_py.review.proof.scores import Judge
 from treecore_py.threads import count_threads
-
-TRIES = 4  # pairs of each batch that are put through the input checks
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,10 +84,11 @@ def verify_monotone(model: Any, constraints: Any = None, *, time_limit: float = 
         return Verdict(True, "no column is constrained")
     judge = Judge(flat)
     audit = Audit(flat, claim, time_limit, count_threads(getattr(model, "n_jobs", None)))
+    confirm = confirm_rows if flat.linkage is None else confirm_families
     try:
         for pairs in audit.suspects():
-            if (verdict := _refute(audit, judge, pairs)) is not None:
-                return verdict
+            if len(pairs) and (found := confirm(audit, judge, pairs)):
+                return Verdict(False, f"the prediction falls as {found[0]!r} moves its way", *found)
     except TimeoutError:
         return Verdict(None, f"the search did not end within time_limit={time_limit} seconds")
     if audit.doubt or not complete:
@@ -102,37 +99,10 @@ def verify_monotone(model: Any, constraints: Any = None, *, time_limit: float = 
 
 def _flat_model(estimator: Any) -> tuple[Model, bool]:
     """A model whose outputs must all rise, and whether their rising is enough."""
-    if not hasattr(estimator, "_encode"):
+    if not isinstance(estimator, Estimator):
         raise TypeError(
             f"verify_monotone takes a treecore model, not {type(estimator).__name__}: "
             "for a LightGBM, XGBoost or scikit-learn model, pass convert(model)"
         )
-    check_is_fitted(estimator)
-    return estimator._order_model() if hasattr(estimator, "_order_model") else (estimator.model_, True)
-
-
-def _refute(audit: Audit, judge: Judge, pairs: np.ndarray) -> Verdict | None:
-    """The verdict for the pair that falls furthest, if one falls when it is given as a user's table."""
-    schema = judge.model.schema
-
-    def falls(pairs: np.ndarray) -> np.ndarray:
-        return judge.falls(Encoded(pairs.reshape(-1, pairs.shape[2]), 2 * len(pairs)))
-
-    sizes = falls(pairs) if len(pairs) else np.zeros(0)
-    for best in np.argsort(-sizes, kind="stable")[: min(TRIES, np.count_nonzero(sizes > 0))]:
-        for pair in (simplify(audit.space, pairs[best], audit.sampler.typical(), falls), pairs[best]):
-            table = as_table(schema, pair)
-            encoded = encode(schema, table)
-            before, after = encoded.to_matrix()
-            moved = np.flatnonzero((before != after) & ~(np.isnan(before) & np.isnan(after)))
-            if len(moved) == 1 and _is_move(audit, moved[0], before, after) and judge.falls(encoded)[0] > 0:
-                name = schema.names[moved[0]]
-                way = "rises" if after[moved[0]] > before[moved[0]] else "falls"
-                return Verdict(False, f"the prediction falls where {name!r} {way}", name, table)
-    return None
-
-
-def _is_move(audit: Audit, j: int, before: np.ndarray, after: np.ndarray) -> bool:
-    """Whether column j goes its way from one ordinary value to another."""
-    ordinary = not np.isin([before[j], after[j]], audit.space.columns[j].codes).any()
-    return ordinary and np.sign(after[j] - before[j]) == audit.claim.main[j]
+    model = estimator._model
+    return estimator._order_model() if hasattr(estimator, "_order_model") else (model, True)

@@ -29,6 +29,9 @@ SUPPORTED = (
 
 
 def read(model: Any, X: Any) -> Source:
+    if not isinstance(model, SUPPORTED):
+        names = ", ".join(cls.__name__ for cls in SUPPORTED)
+        raise TypeError(f"convert cannot read a {type(model).__name__}; of scikit-learn's models it takes {names}")
     check_is_fitted(model)
     if is_classifier(model) and getattr(model, "n_outputs_", 1) > 1:
         raise refusal("a classifier of several targets")

@@ -58,9 +58,13 @@ class Audit:
             self.doubt = self.doubt or "the exact search does not cover sums, aggregates or linear leaves"
         if not self.doubt:
             yield from self._exactly(crossings)
-        for _ in range(SAMPLING_ROUNDS if self.doubt and self.claim.main.any() else 0):
+        size = 1 + SAMPLED_CELLS // max(len(self.claim.main), 256 if trees.aggregates else 1)
+        for _ in range(SAMPLING_ROUNDS if self.doubt else 0):
             self.check_time()
-            yield self.sampler.anywhere(self.claim.main, 1 + SAMPLED_CELLS // len(self.claim.main))
+            if self.claim.main.any():
+                yield self.sampler.anywhere(self.claim.main, size)
+            if self.claim.linked:  # equal rows, whose children will differ
+                yield np.repeat(self.sampler.rows(size)[:, None], 2, axis=1)
 
     def check_time(self) -> None:
         if self._expired():
@@ -131,7 +135,7 @@ class Audit:
             rows = self.sampler.inside(leaves, space.key[split], ROWS_PER_CROSSING)[[0, -1]]
             moves = [(j, main[j], row) for j in moved if j < len(main) and main[j] for row in rows]
             pairs = [pair for move in moves if (pair := pair_between(space, leaves, *move)) is not None]
-            yield np.reshape(pairs, (-1, 2, len(main)))
+            yield np.reshape(pairs, (len(pairs), 2, len(main)))
 
     def _exactly(self, crossings: np.ndarray) -> Iterator[np.ndarray]:
         space = self.space

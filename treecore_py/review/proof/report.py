@@ -1,20 +1,54 @@
 """From a pair of encoded rows to a counterexample that a person can read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 
+from treecore_py.data.encoded import Encoded
 from treecore_py.data.schema import LEVELLED, Column, Schema
-from treecore_py.data.tables import decode
+from treecore_py.data.tables import decode, encode
 from treecore_py.export.wording import DAY, SECOND, TIME_KINDS
+from treecore_py.review.proof.audit import Audit
+from treecore_py.review.proof.scores import Judge
 from treecore_py.review.proof.space import Space
 
+FRAME_LIBRARIES: tuple[Any, ...] = ("pandas", "polars", "pyarrow")
+TRIES = 4  # pairs of each batch that are read back as a user's table
 KEPT_FALL = 0.9  # of the original, in all
 
 
-def simplify(space: Space, pair: np.ndarray, typical: np.ndarray, falls: Callable[..., np.ndarray]) -> np.ndarray:
+def confirm_rows(audit: Audit, judge: Judge, pairs: np.ndarray) -> tuple[str, Any] | None:
+    """The moved column and the table of the pair that falls furthest, if it still falls as a user's table."""
+    schema = judge.model.schema
+
+    def falls(pairs: np.ndarray) -> np.ndarray:
+        return judge.falls(Encoded(pairs.reshape(-1, pairs.shape[2]), 2 * len(pairs)))
+
+    sizes = falls(pairs)
+    for best in np.argsort(-sizes, kind="stable")[: min(TRIES, np.count_nonzero(sizes > 0))]:
+        for pair in (_simplify(audit.space, pairs[best], audit.sampler.typical(), falls), pairs[best]):
+            table = as_table(schema, pair)
+            encoded = encode(schema, table)
+            j = moved_column(audit, *encoded.to_matrix())
+            if j is not None and judge.falls(encoded)[0] > 0:
+                return schema.names[j], table
+    return None
+
+
+def moved_column(audit: Audit, before: np.ndarray, after: np.ndarray) -> int | None:
+    """The one column in which two rows differ, provided that it goes its way between ordinary values."""
+    moved = np.flatnonzero((before != after) & ~(np.isnan(before) & np.isnan(after)))
+    if len(moved) != 1:
+        return None
+    j = int(moved[0])
+    ordinary = not np.isin([before[j], after[j]], audit.space.columns[j].codes).any()
+    return j if ordinary and np.sign(after[j] - before[j]) == audit.claim.main[j] else None
+
+
+def _simplify(space: Space, pair: np.ndarray, typical: np.ndarray, falls: Callable[..., np.ndarray]) -> np.ndarray:
     """The pair with rounder numbers and fewer gaps, wherever it then falls about as far."""
     least = KEPT_FALL * falls(pair[None])[0]
     used = np.zeros(len(typical), bool)
@@ -55,21 +89,34 @@ def _rounder(column: Column, value: float) -> np.ndarray:
     return near[~np.isin(near, column.codes)]
 
 
-def as_table(schema: Schema, rows: np.ndarray) -> Any:
-    """An array if the model has no column names. Otherwise a pandas frame or, without pandas, a dict."""
-    cells = {
+def as_cells(columns: Sequence[Column], rows: np.ndarray) -> dict[str, Any]:
+    """Encoded rows as a user's values, by column."""
+    return {
         column.name: values if column.kind == "number" else decode(column, values)
-        for column, values in zip(schema.columns, rows.T, strict=True)
+        for column, values in zip(columns, rows.T, strict=True)
     }
-    if not schema.named:
-        table = np.array([list(values) for values in cells.values()], object).T
-        numbers = all(value is None or isinstance(value, float | int) for value in table.flat)
-        return table.astype(np.float64) if numbers else table
-    if not find_spec("pandas"):
-        return cells
+
+
+def as_frame(cells: dict[str, Any], columns: Sequence[Column]) -> Any:
+    """A frame of the first library that is installed, or else the dict itself."""
+    library = next(filter(find_spec, FRAME_LIBRARIES), None)
+    if library != "pandas":
+        return cells if library is None else nw.from_dict(cells, backend=library).to_native()
     import pandas as pd
 
-    for column in schema.columns:
-        if column.kind in LEVELLED:
-            cells[column.name] = pd.Categorical(cells[column.name], column.levels, column.kind == "ordered")
-    return pd.DataFrame(cells)
+    levelled = {
+        column.name: pd.Categorical(cells[column.name], column.levels, column.kind == "ordered")
+        for column in columns
+        if column.kind in LEVELLED
+    }
+    return pd.DataFrame(cells | levelled)
+
+
+def as_table(schema: Schema, rows: np.ndarray) -> Any:
+    """An array if the model has no column names, and otherwise a frame."""
+    cells = as_cells(schema.columns, rows)
+    if schema.named:
+        return as_frame(cells, schema.columns)
+    table = np.array([list(values) for values in cells.values()], object).T
+    numbers = all(value is None or isinstance(value, float | int) for value in table.flat)
+    return table.astype(np.float64) if numbers else table

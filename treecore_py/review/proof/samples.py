@@ -29,8 +29,9 @@ class Sampler:
         owner, value = np.concatenate(columns), np.concatenate(values)
         order = np.argsort(owner, kind="stable")
         parts = np.split(value[order], np.searchsorted(owner[order], np.arange(1, len(space.columns))))
-        self.pools = [self._pool(j, part) for j, part in enumerate(parts)]
-        self.start, self.values = offsets([len(pool) for pool in self.pools]), np.concatenate(self.pools)
+        self.pools = [self._pool(j, part) for j, part in enumerate(parts[: len(space.columns)])]
+        self.start = offsets([len(pool) for pool in self.pools])
+        self.values = np.concatenate([np.zeros(0), *self.pools])
 
     def typical(self) -> np.ndarray:
         return np.array([np.sort(pool)[len(pool) // 2] for pool in self.pools])
@@ -49,6 +50,8 @@ class Sampler:
 
     def rows(self, size: int) -> np.ndarray:
         """The first row has no gaps."""
+        if not self.pools:
+            return np.zeros((size, 0))
         rates = np.resize(GAP_RATES, size)
         rows = self.values[self.start[:-1] + self.rng.integers(np.diff(self.start), size=(size, len(self.pools)))]
         gaps = self.rng.random(rows.shape) < rates[:, None]

@@ -7,7 +7,6 @@ import numpy as np
 from treecore_py.data.encoded import Encoded
 from treecore_py.model import links
 from treecore_py.model.model import Model
-from treecore_py.model.predictor import Predictor
 
 UNORDERED_LINKS = ("shares", "softmax")
 
@@ -33,7 +32,7 @@ class Judge:
     """Scores pairs of rows with the code that `predict` runs."""
 
     def __init__(self, model: Model) -> None:
-        self.model, self.predictor = model, Predictor(model)
+        self.model = model
         if model.link in UNORDERED_LINKS and len(model.baseline) > 2 and not _has_order(model.classes):
             raise ValueError(
                 "the model's classes have no order, so it cannot rise or fall: fit it with class_order"
@@ -42,7 +41,7 @@ class Judge:
     def falls(self, table: Encoded) -> np.ndarray:
         """For rows 0 and 1, 2 and 3 and so on, the most by which a score falls from one to the other."""
         with np.errstate(all="ignore"):
-            scores = self._scores(self.predictor.raw(table))
+            scores = self._scores(self.model.predictor.raw(table))
             return np.nan_to_num(scores[::2] - scores[1::2]).max(axis=1)
 
     def _scores(self, raw: np.ndarray) -> np.ndarray:
