@@ -138,7 +138,9 @@ cdef class Crossings:
                     lower = self.flat.left[node]
                 else:
                     upper = self.flat.left[node]
-                self.pairs_due[n_due] = Branch(node, lower + on_lower, upper + (not on_lower), self.box.n_changes)
+                self.pairs_due[n_due] = Branch(
+                    node, lower + on_lower, upper + (not on_lower), self.box.n_changes
+                )
                 n_due += 1
                 shared = self.box.narrow(node, True)
             elif n_due == 0:

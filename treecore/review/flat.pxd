@@ -28,7 +28,7 @@ cdef class Flat:
             return self.n_columns + self.n_sums + self.feature[node]
         return self.feature[node]
 
-    cdef inline bint goes_left(self, Py_ssize_t node, double key) noexcept nogil:
+    cdef inline bint takes_left(self, Py_ssize_t node, double key) noexcept nogil:
         return goes_left(
             self.kind[node], self.feature[node], self.threshold[node], self.gaps[node], key,
             &self.codes, &self.subsets,

@@ -76,5 +76,5 @@ cdef class Flat:
         cdef Py_ssize_t i, j
         for i in range(len(nodes)):
             for j in range(len(keys)):
-                left[i, j] = self.goes_left(nodes[i], keys[j])
+                left[i, j] = self.takes_left(nodes[i], keys[j])
         return table.view(bool)

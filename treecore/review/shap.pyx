@@ -183,7 +183,7 @@ cdef class Shapley:
                 step.left[lane] = gap if keys[lane] != keys[lane] else 1.0 if keys[lane] <= threshold else 0.0
         else:
             for lane in range(lanes):
-                step.left[lane] = self.flat.goes_left(step.node, keys[lane])
+                step.left[lane] = self.flat.takes_left(step.node, keys[lane])
 
     cdef inline void enter(self, Step* step, Py_ssize_t node, Py_ssize_t lanes) noexcept nogil:
         """Go down the edge into `node`: replace its key's factor in the product."""

@@ -21,7 +21,7 @@ class Explained:
         """Exact TreeSHAP values: (rows, columns), or (rows, columns, scores) if there are several scores.
 
         A row's values and `expected_value_` add up to its score. That is the prediction or the probability,
-        except in boosting, where it is taken before the link: log-odds, or the logarithm of a count or amount.
+        except in boosting, where it is taken before the link: log-odds, or a count's or amount's logarithm.
 
         Examples
         --------
@@ -59,4 +59,6 @@ class Explained:
         >>> [(reason.column, reason.value) for reason in model.reason_codes(X)[3]]
         [('late', 3.0), ('home', 'rent')]
         """
-        return reason_codes(explainer_of(self._model), self._encode(X), top, adverse, self._parameter("n_jobs"))
+        return reason_codes(
+            explainer_of(self._model), self._encode(X), top, adverse, self._parameter("n_jobs")
+        )

@@ -68,7 +68,9 @@ def convert(model: Any, X: Any = None) -> ConvertedClassifier | ConvertedRegress
     origins = {cls.__module__.partition(".")[0] for cls in type(model).__mro__}
     library = next((name for name in LIBRARIES if name in origins), None)
     if library is None:
-        raise TypeError(f"convert takes a LightGBM, XGBoost or scikit-learn model, not {type(model).__name__}")
+        raise TypeError(
+            f"convert takes a LightGBM, XGBoost or scikit-learn model, not {type(model).__name__}"
+        )
     if not find_spec("treelite"):
         raise ImportError("convert needs Treelite: pip install 'treecore[convert]'")
     flat = flatten(import_module(f"treecore_py.review.foreign.from_{library}").read(model, X))

@@ -44,7 +44,9 @@ def reason_codes(
     sizes = np.take_along_axis(harm, order, axis=1)
     counts = np.count_nonzero(sizes > NOISE * np.abs(harm).max(axis=1, keepdims=True), axis=1)
     values = np.full(order.shape, None, object)
-    for j, (column, cells) in enumerate(zip(explainer.model.schema.columns, table.each_column(), strict=True)):
+    for j, (column, cells) in enumerate(
+        zip(explainer.model.schema.columns, table.each_column(), strict=True)
+    ):
         at = np.nonzero(order == j)
         values[at] = np.fromiter(decode(column, cells[at[0]]), object)
     names = np.array(explainer.names, object)[order]

@@ -50,7 +50,14 @@ class Explainer:
         def work(rows: tuple[int, int]) -> None:
             sum_keys, aggregate_keys, _ = self.predictor.keys(table, columns)
             shapley = Shapley(
-                self.flat, columns, sum_keys, aggregate_keys, trees.sums, self.shares, trees.slopes, *out.shape[1:]
+                self.flat,
+                columns,
+                sum_keys,
+                aggregate_keys,
+                trees.sums,
+                self.shares,
+                trees.slopes,
+                *out.shape[1:],
             )
             shapley.explain(rows[0], out[slice(*rows)])
 
@@ -64,7 +71,9 @@ class Explainer:
         values = trees.values
         if trees.slopes is not None:
             owner = np.repeat(np.arange(len(values)), np.diff(trees.slopes.start))
-            values = values + np.bincount(owner, trees.slopes.weight * trees.slopes.fill, len(values))[:, None]
+            values = (
+                values + np.bincount(owner, trees.slopes.weight * trees.slopes.fill, len(values))[:, None]
+            )
         leaves = np.flatnonzero(trees.kind == LEAF)
         reach, output = self.flat.reach()[leaves], np.repeat(trees.output, np.diff(trees.start))[leaves]
         for k in range(values.shape[1]):

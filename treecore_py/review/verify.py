@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
-
 from treecore_py.estimators.base import Estimator
 from treecore_py.model.model import Model
 from treecore_py.review.proof.audit import Audit
@@ -94,7 +93,9 @@ def verify_monotone(model: Any, constraints: Any = None, *, time_limit: float = 
     if audit.doubt or not complete:
         doubt = audit.doubt or "only some of the distributions' levels could be checked"
         return Verdict(None, f"no counterexample was found, but {doubt}")
-    return Verdict(True, "every tree is monotone" if audit.tree_by_tree else "the sum of the trees never falls")
+    return Verdict(
+        True, "every tree is monotone" if audit.tree_by_tree else "the sum of the trees never falls"
+    )
 
 
 def _flat_model(estimator: Any) -> tuple[Model, bool]:

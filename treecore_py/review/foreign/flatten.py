@@ -102,7 +102,9 @@ class _Nodes:
     def joined(self, name: str) -> np.ndarray:
         """One field of every node, in Treelite's order. A tree may leave out a statistic."""
         parts = (tree.get_field(name) for tree in self.accessors)
-        return np.concatenate([p if len(p) else np.zeros(n, p.dtype) for p, n in zip(parts, self.sizes, strict=True)])
+        return np.concatenate(
+            [p if len(p) else np.zeros(n, p.dtype) for p, n in zip(parts, self.sizes, strict=True)]
+        )
 
     def lists(self, name: str, chosen: np.ndarray) -> Lists:
         """The runs of a field that the chosen nodes point to."""

@@ -31,7 +31,9 @@ SUPPORTED = (
 def read(model: Any, X: Any) -> Source:
     if not isinstance(model, SUPPORTED):
         names = ", ".join(cls.__name__ for cls in SUPPORTED)
-        raise TypeError(f"convert cannot read a {type(model).__name__}; of scikit-learn's models it takes {names}")
+        raise TypeError(
+            f"convert cannot read a {type(model).__name__}; of scikit-learn's models it takes {names}"
+        )
     check_is_fitted(model)
     if is_classifier(model) and getattr(model, "n_outputs_", 1) > 1:
         raise refusal("a classifier of several targets")
@@ -40,7 +42,9 @@ def read(model: Any, X: Any) -> Source:
     classes = getattr(model, "classes_", None)
     if isinstance(model, HISTOGRAM_BOOSTERS):
         model, schema = _with_numbered_levels(model, schema)
-        return Source(treelite.sklearn.import_model(model), schema, directions, classes, "data_count", np.array)
+        return Source(
+            treelite.sklearn.import_model(model), schema, directions, classes, "data_count", np.array
+        )
     if getattr(model, "init", None) not in (None, "zero"):
         raise refusal(f"a booster that starts from another estimator: init={model.init!r}")
     scale = 2.0 if getattr(model, "loss", None) == "exponential" else 1.0
@@ -55,9 +59,11 @@ def _thresholds(given: np.ndarray) -> np.ndarray:
 
 
 def _as_ensemble(model: Any) -> Any:
-    """Treelite reads no single tree, and takes `n_estimators` on trust, which early stopping leaves too high."""
+    """Treelite reads no single tree, and trusts `n_estimators`, which early stopping leaves too high."""
     if isinstance(model, TREES):
-        whole = ensemble.RandomForestClassifier() if is_classifier(model) else ensemble.RandomForestRegressor()
+        whole = (
+            ensemble.RandomForestClassifier() if is_classifier(model) else ensemble.RandomForestRegressor()
+        )
         whole.estimators_ = [model]
         whole.n_features_in_, whole.n_outputs_ = model.n_features_in_, model.n_outputs_
         whole.n_classes_ = getattr(model, "n_classes_", 1)

@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -76,7 +77,7 @@ def _levels(name: str, stored: dict[str, Any] | None, declared: list[Any] | None
         return stored["values"]
     text, ends = np.array(stored["values"]).astype(np.uint8).tobytes(), stored["offsets"]
     if text.isascii():
-        return [text[start:end].decode() for start, end in zip(ends, ends[1:], strict=False)]
+        return [text[start:end].decode() for start, end in pairwise(ends)]
     # XGBoost counts characters where it should count bytes, and so cuts such levels short.
     if declared is None or not "".join(map(str, declared)).encode().startswith(text):
         raise ValueError(

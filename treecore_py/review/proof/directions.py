@@ -73,7 +73,8 @@ def aggregate_direction(aggregate: Aggregate, claim: Claim) -> int:
         if moves and step.function not in RISING_FUNCTIONS:
             return EITHER
         selects = _agreed(
-            _passing(test, claim.linked.get((step.link.name, test.column.name), 0)) for test in step.conditions
+            _passing(test, claim.linked.get((step.link.name, test.column.name), 0))
+            for test in step.conditions
         )
         if selects and step.function not in COUNTS:
             return EITHER

@@ -37,7 +37,9 @@ def confirm_families(audit: Audit, judge: Judge, pairs: np.ndarray) -> tuple[str
     model, rng = judge.model, audit.sampler.rng
     broods: list[Brood] = []
     for link in model.linkage.links:
-        broods.append(_brood(rng, link, np.arange(len(pairs)) if link.parent < 0 else broods[link.parent].pair))
+        broods.append(
+            _brood(rng, link, np.arange(len(pairs)) if link.parent < 0 else broods[link.parent].pair)
+        )
     names = [None if (j := moved_column(audit, *pair)) is None else model.schema.names[j] for pair in pairs]
     if audit.claim.linked and np.array_equal(pairs[:, 0], pairs[:, 1], equal_nan=True):
         names = _move_children(audit, broods, len(pairs))
@@ -88,7 +90,9 @@ def _move_children(audit: Audit, broods: list[Brood], n_pairs: int) -> list[Any]
         for place, column in enumerate(link.columns):
             if direction := audit.claim.linked.get((link.name, column.name)):
                 old, new = brood.values[:, 0, place], rng.choice(_pool(link, place), len(brood.pair))
-                moves = (chosen[brood.pair] == claims.index((link.name, column.name))) & ~np.isin(old, column.codes)
+                moves = (chosen[brood.pair] == claims.index((link.name, column.name))) & ~np.isin(
+                    old, column.codes
+                )
                 moves &= (np.sign(new - old) == direction) & (rng.random(len(old)) < rate[brood.pair])
                 brood.values[moves, 1, place] = new[moves]
     return [".".join(claims[i]) for i in chosen]
@@ -107,7 +111,9 @@ def _relational(model: Model, pairs: np.ndarray, broods: list[Brood], chosen: np
         values = brood.values[rows].reshape(2 * len(rows), len(link.columns))
         cells[table] = as_cells(link.schema.columns, values[:, : len(link.schema.columns)])
         keys = cells[link.parent].setdefault(link.parent_key, np.arange(2 * len(kept[link.parent])))
-        cells[table][link.key] = keys.reshape(-1, 2)[np.searchsorted(kept[link.parent], brood.parent[rows])].ravel()
+        cells[table][link.key] = keys.reshape(-1, 2)[
+            np.searchsorted(kept[link.parent], brood.parent[rows])
+        ].ravel()
         if link.time:
             clock = Column(link.time, "datetime" if dated else time.kind)
             cells[table] |= as_cells([clock], NOW * dated - values[:, -1:])

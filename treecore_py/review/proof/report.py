@@ -48,7 +48,9 @@ def moved_column(audit: Audit, before: np.ndarray, after: np.ndarray) -> int | N
     return j if ordinary and np.sign(after[j] - before[j]) == audit.claim.main[j] else None
 
 
-def _simplify(space: Space, pair: np.ndarray, typical: np.ndarray, falls: Callable[..., np.ndarray]) -> np.ndarray:
+def _simplify(
+    space: Space, pair: np.ndarray, typical: np.ndarray, falls: Callable[..., np.ndarray]
+) -> np.ndarray:
     """The pair with rounder numbers and fewer gaps, wherever it then falls about as far."""
     least = KEPT_FALL * falls(pair[None])[0]
     used = np.zeros(len(typical), bool)

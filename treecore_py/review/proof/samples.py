@@ -53,7 +53,9 @@ class Sampler:
         if not self.pools:
             return np.zeros((size, 0))
         rates = np.resize(GAP_RATES, size)
-        rows = self.values[self.start[:-1] + self.rng.integers(np.diff(self.start), size=(size, len(self.pools)))]
+        rows = self.values[
+            self.start[:-1] + self.rng.integers(np.diff(self.start), size=(size, len(self.pools)))
+        ]
         gaps = self.rng.random(rows.shape) < rates[:, None]
         rows[gaps] = np.nan
         for j, column in enumerate(self.space.columns):
@@ -87,7 +89,9 @@ class Sampler:
             at, pool = np.flatnonzero(moved == j), np.unique(self.pools[j])
             first = self.rng.integers(len(pool), size=len(at))
             second = first + (len(pool) ** (self.rng.random(len(at)) ** 2)).astype(int)
-            pairs[at, :, j] = pool[np.column_stack([first, second.clip(max=len(pool) - 1)])][:, :: directions[j]]
+            pairs[at, :, j] = pool[np.column_stack([first, second.clip(max=len(pool) - 1)])][
+                :, :: directions[j]
+            ]
         return pairs
 
     def _within(self, j: int, values: np.ndarray, extent: Extent) -> np.ndarray:

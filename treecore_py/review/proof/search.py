@@ -25,7 +25,9 @@ SOLVED, INFEASIBLE = 0, 2
 class Programme:
     """`crossings` are all of those for one output at one threshold of one column."""
 
-    def __init__(self, space: Space, crossings: np.ndarray, direction: int, check_time: Callable[[], None]) -> None:
+    def __init__(
+        self, space: Space, crossings: np.ndarray, direction: int, check_time: Callable[[], None]
+    ) -> None:
         self.check_time = check_time
         self.space, self.output, split = space, crossings[0, 0], crossings[0, 1]
         self.column = int(space.key[split])
@@ -48,7 +50,7 @@ class Programme:
         self._require_one(crossings)
 
     def solve(self, row: np.ndarray, seconds: float) -> tuple[np.ndarray, float] | None:
-        """The pair with the lowest change not given before, and that change. None if no more come near 0.
+        """A pair not given before whose change is near 0 or below, and that change; or None.
 
         Columns that do not matter take their values from `row`. Raises TimeoutError if the solver stops short.
         """
@@ -97,7 +99,9 @@ class Programme:
             if side == BOTH and node not in above:
                 continue
             if trees.kind[node] == LEAF:
-                self.terms[flow].append(side * trees.values[trees.feature[node], self.output - trees.output[tree]])
+                self.terms[flow].append(
+                    side * trees.values[trees.feature[node], self.output - trees.output[tree]]
+                )
                 self.costs[flow] += self.terms[flow][-1]
                 self.leaf_flows[node] = flow
             elif space.key[node] == self.column:

@@ -49,7 +49,9 @@ class Space:
         with np.errstate(over="ignore"):
             above = np.nextafter(below, np.inf)
         if self.step.any():
-            at = np.flatnonzero((self.trees.kind == THRESHOLD) & (self.step[self.key] > 0) & np.isfinite(below))
+            at = np.flatnonzero(
+                (self.trees.kind == THRESHOLD) & (self.step[self.key] > 0) & np.isfinite(below)
+            )
             step = self.step[self.key[at]]
             below[at] = below[at] // step * step
             above[at] = below[at] + step
@@ -59,7 +61,9 @@ class Space:
                 j = self.key[node]
                 for code in self.columns[j].codes[::sign]:
                     if side[node] == code and code != np.inf:
-                        side[node] = code + sign * self.step[j] if self.step[j] else np.nextafter(code, sign * np.inf)
+                        side[node] = (
+                            code + sign * self.step[j] if self.step[j] else np.nextafter(code, sign * np.inf)
+                        )
         return below, above
 
     @cached_property
