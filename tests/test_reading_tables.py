@@ -33,6 +33,8 @@ COLUMNS = {
     "uint8": (pa.array([255, 0, 1], pa.uint8()), "number", [255, 0, 1], [255, 0, 1]),
     "uint32": (pa.array([2**32 - 1, 0, 1], pa.uint32()), "number", [2**32 - 1, 0, 1], [2**32 - 1, 0, 1]),
     "decimal": (pa.array([Decimal("1.10"), None, Decimal(2)]), "number", [1.1, NAN, 2], [1.1, None, 2]),
+    "whole": (pa.array([1, None, -4], pa.decimal128(38)), "number", [1, NAN, -4], [1, None, -4]),
+    "huge": (pa.array([1, 0, 2**70], pa.decimal128(38)), "number", [1, 0, 2.0**70], [1, 0, 2**70]),
     "boolean": (pa.array([True, None, False]), "boolean", [1, NAN, 0], [True, None, False]),
     "date": (pa.array([NOON.date(), None, None]), "date", [DAY, NAN, NAN], [NOON.date(), None, None]),
     "zoned": (
@@ -306,6 +308,15 @@ def test_measurements_as_text_are_refused_unless_declared(values, shown):
 )
 def test_labels_that_resemble_numbers_or_gaps_are_levels(values):
     assert one_column(values)[0].levels == tuple(sorted(values))
+
+
+def test_texts_that_look_the_same_are_one_level():
+    spellings = ["Ko\u0308ln Süd", "Köln Süd", "Köln\u00a0Süd"]
+    assert len(one_column(spellings)[0].levels) == 1
+    for spelling in spellings:
+        schema, _ = read_table({"v": [spelling, "Aachen"]})
+        assert schema.columns[0].levels == ("Aachen", spelling)
+        assert_array_equal(numbers(schema, {"v": [*spellings, "Koln Sud"]})[:, 0], [1, 1, 1, NAN])
 
 
 def test_blanks_and_gap_words_are_gaps():

@@ -8,7 +8,7 @@ import numpy as np
 from treecore_py.data.cells import EXACT_INTEGERS, Cells
 from treecore_py.data.encoding import family
 from treecore_py.data.schema import MOST_CODES, Column
-from treecore_py.data.text import gap_words, parse, refuse_measurements
+from treecore_py.data.text import appearance, gap_words, parse, refuse_measurements
 from treecore_py.data.values import kind_of, sort_key, to_level, to_number
 
 
@@ -27,7 +27,10 @@ def describe(name: str, cells: Cells, categorical: bool) -> Column:
     levels = set(map(to_level, values))
     levels -= {None, *gap_words(levels)}
     mixed = len(set(map(type, levels))) > 1
-    return Column(name, "category", tuple(sorted(levels, key=sort_key if mixed else None)))
+    by_appearance: dict[Any, Any] = {}
+    for level in sorted(levels, key=sort_key if mixed else None):
+        by_appearance.setdefault(appearance(level), level)
+    return Column(name, "category", tuple(by_appearance.values()))
 
 
 def refuse_merged_integers(name: str, values: np.ndarray) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from treecore_py.data.cells import Cells
 from treecore_py.data.frames import read_cells
 from treecore_py.data.schema import LEVELLED, Column, Kind
-from treecore_py.data.text import GAP_WORDS, parse
+from treecore_py.data.text import GAP_WORDS, appearance, parse
 from treecore_py.data.values import KINDS, from_number, kind_of, to_level, to_number
 
 _FAMILIES = {
@@ -106,6 +106,8 @@ def _position(column: Column, level: Any) -> float:
     """Also finds a level that arrives as another type, as 7 does for "007", and refuses other types."""
     if level in column.positions:
         return column.positions[level]
+    if isinstance(level, str) and (alike := _levels_as(column, "category").get(_key(level))) is not None:
+        return alike
     if level is None or level in GAP_WORDS or column.level_types <= {type(level)}:
         return np.nan
     kind = kind_of(level)
@@ -122,10 +124,10 @@ def _position(column: Column, level: Any) -> float:
     return position
 
 
-def _levels_as(column: Column, kind: Kind) -> dict[float, int | None]:
+def _levels_as(column: Column, kind: Kind) -> dict[Any, int | None]:
     """The positions of the levels that can be read as this kind. None marks a value that several spell."""
     if kind not in column.readings:
-        table: dict[float, int | None] = {}
+        table: dict[Any, int | None] = {}
         for position, level in enumerate(column.levels):
             value = parse(level, kind) if isinstance(level, str) else to_level(level)
             if family(kind_of(value)) == family(kind):
@@ -134,5 +136,5 @@ def _levels_as(column: Column, kind: Kind) -> dict[float, int | None]:
     return column.readings[kind]
 
 
-def _key(value: Any) -> float:
-    return value if isinstance(value, int) else to_number(value)
+def _key(value: Any) -> Any:
+    return appearance(value) if isinstance(value, int | str) else to_number(value)

@@ -1,6 +1,7 @@
 """Columns out of pandas, polars and Arrow. None of the three is imported unless the user's data is theirs."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -151,6 +152,11 @@ def _from_polars(series: Any) -> Cells:
         codes = series.to_physical()
         codes = codes.cast(pl.Int32).fill_null(-1) if codes.has_nulls() else codes
         return Cells("ordered", codes.to_numpy(), dtype.categories.to_list())
+    if dtype == pl.Decimal and dtype.scale:  # by way of text, which rounds as Python does
+        return _from_polars(series.cast(pl.String).cast(pl.Float64))
+    if dtype == pl.Decimal:
+        with suppress(pl.exceptions.InvalidOperationError):
+            return _from_polars(series.cast(pl.Int64))
     if dtype == pl.Time:
         return replace(from_array(series.cast(pl.Duration("ns")).to_numpy()), kind="time")
     if dtype.is_temporal():
@@ -195,6 +201,11 @@ def _from_arrow(column: Any) -> Cells:
         return Cells(
             "ordered" if dtype.ordered else "category", codes.to_numpy(), column.dictionary.to_pylist()
         )
+    if types.is_decimal(dtype) and dtype.scale:
+        return _from_arrow(column.cast(pa.string()).cast(pa.float64()))
+    if types.is_decimal(dtype):
+        with suppress(pa.ArrowInvalid):
+            return _from_arrow(column.cast(pa.int64()))
     if types.is_time(dtype):
         elapsed = column.cast(pa.time64("ns")).view(pa.duration("ns"))
         return replace(_from_arrow(elapsed), kind="time")

@@ -43,8 +43,8 @@ class Column:
         return set(map(type, self.levels))
 
     @cached_property
-    def readings(self) -> dict[Kind, dict[float, int | None]]:
-        """A cache that encoding fills when levels arrive as another type."""
+    def readings(self) -> dict[Kind, dict[Any, int | None]]:
+        """A cache that encoding fills when levels arrive in another type or spelling."""
         return {}
 
     @cached_property

@@ -1,6 +1,7 @@
 """Text that is not a category: spellings of a gap, and numbers or dates that were read as text."""
 
 import re
+import unicodedata
 from collections.abc import Collection
 from datetime import datetime, time
 from typing import Any
@@ -43,6 +44,13 @@ def gap_words(levels: Collection[Any]) -> set[str]:
     if "NA" in words and any(_is_two_capitals(level) and level != "NA" for level in levels):
         words.remove("NA")
     return words
+
+
+def appearance(level: Any) -> Any:
+    """One form for texts that look the same: composed or separate accents, plain or no-break spaces."""
+    if not isinstance(level, str) or level.isascii():
+        return level
+    return unicodedata.normalize("NFC", level).replace("\u00a0", " ").replace("\u202f", " ")
 
 
 def parse(text: str, kind: Kind) -> Any:
