@@ -102,7 +102,9 @@ def test_missing_and_duplicate_names_are_refused():
     for read in (read_table, lambda X: encode(schema, X)):
         with pytest.raises(ValueError, match="2 columns named 'age'"):
             read(twice)
-    assert_array_equal(numbers(schema, pd.DataFrame([[0, 0, 1, 2]], columns=["x", "x", *schema.names])), [[1, 2]])
+    assert_array_equal(
+        numbers(schema, pd.DataFrame([[0, 0, 1, 2]], columns=["x", "x", *schema.names])), [[1, 2]]
+    )
 
 
 @pytest.mark.parametrize("labels", [[2020, 2021], [0, 1], [("a", 1), ("a", 2)]])
@@ -196,7 +198,13 @@ def test_levels_match_whatever_their_codes_or_type(repeats):
     schema, _ = read_table(pd.DataFrame({"v": pd.Categorical([10, 2, 1], categories=[10, 5, 2, 1])}))
     assert schema.columns[0].levels == (1, 2, 10)
     values, texts = [2, 10, 5, None] * repeats, ["2", " 10.0", "5", "n/a"] * repeats
-    forms = [values, texts, np.array(values, float), pd.Categorical(values), pl.Series(texts, dtype=pl.Categorical)]
+    forms = [
+        values,
+        texts,
+        np.array(values, float),
+        pd.Categorical(values),
+        pl.Series(texts, dtype=pl.Categorical),
+    ]
     for form in forms:
         assert_array_equal(numbers(schema, {"v": form})[:, 0], [1, 2, NAN, NAN] * repeats)
 
@@ -240,7 +248,13 @@ def test_time_units_and_zones_are_alike():
     moments = pd.Series(pd.to_datetime(["2024-03-31 00:30:01", "1950-01-01 00:00:00"]))
     schema, table = read_table(moments.to_frame("t"))
     zoned = moments.dt.tz_localize("UTC").dt.tz_convert("Europe/Paris")
-    for form in (moments.dt.as_unit("s"), moments.dt.as_unit("ns"), zoned, zoned.astype(object), zoned.astype(str)):
+    for form in (
+        moments.dt.as_unit("s"),
+        moments.dt.as_unit("ns"),
+        zoned,
+        zoned.astype(object),
+        zoned.astype(str),
+    ):
         assert_array_equal(numbers(schema, form.to_frame("t")), table.to_matrix())
     latencies = pl.DataFrame({"t": np.array([200, 700], "m8[ns]")})
     assert_array_equal(numbers(read_table(latencies)[0], latencies)[:, 0], [0.2, 0.7])
@@ -251,7 +265,9 @@ def test_huge_integers_stay_apart_or_are_refused(library):
     values = [2**60 + 1, None, 2**60]
     if library.startswith("pandas"):
         X = pd.DataFrame({"id": pd.array(values, "Int64"), "x": 0.5})
-        X["id"] = pd.Categorical.from_codes([1, -1, 0], [2**60, 2**60 + 1]) if "category" in library else X["id"]
+        X["id"] = (
+            pd.Categorical.from_codes([1, -1, 0], [2**60, 2**60 + 1]) if "category" in library else X["id"]
+        )
     else:
         X = LIBRARIES[library](pa.table({"id": values, "x": [0.5] * 3}))
     if "category" not in library:
@@ -328,7 +344,15 @@ def test_blanks_and_gap_words_are_gaps():
 @pytest.mark.parametrize("n_rows", [1, 30])
 @pytest.mark.parametrize(
     ("fitted", "later"),
-    [(1.5, "1,5"), (1.5, NOON), (NOON, 5), (NOON, "01/02/2024"), (NOON, dt.timedelta(1)), ("a", 1), (True, "yes")],
+    [
+        (1.5, "1,5"),
+        (1.5, NOON),
+        (NOON, 5),
+        (NOON, "01/02/2024"),
+        (NOON, dt.timedelta(1)),
+        ("a", 1),
+        (True, "yes"),
+    ],
 )
 def test_a_column_that_changed_type_is_refused(fitted, later, n_rows):
     schema, _ = read_table({"v": [fitted]})
@@ -347,8 +371,17 @@ def test_missing_value_codes():
     X = {"n": [-8, 3], "t": ["a", "-8"], "d": [dt.date(9999, 12, 31), NOON.date()], "b": [True, False]}
     schema, table = read_table(X, missing_values=[-7, -8, 0, NAN, "9999-12-31"])
     assert [column.codes for column in schema.columns] == [(-8, -7, 0), (), (table.to_matrix()[0, 2],), ()]
-    assert [column.codes for column in read_table(X, missing_values={"n": -8})[0].columns] == [(-8,), (), (), ()]
-    for given, message in [({"m": [1]}, "nearest"), ({"n": ["?"]}, "cannot hold"), (range(16), "limit is 15")]:
+    assert [column.codes for column in read_table(X, missing_values={"n": -8})[0].columns] == [
+        (-8,),
+        (),
+        (),
+        (),
+    ]
+    for given, message in [
+        ({"m": [1]}, "nearest"),
+        ({"n": ["?"]}, "cannot hold"),
+        (range(16), "limit is 15"),
+    ]:
         with pytest.raises(ValueError, match=message):
             read_table(X, missing_values=given)
 

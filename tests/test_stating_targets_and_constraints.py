@@ -29,7 +29,9 @@ SCHEMA, _ = read_table(
 
 
 @pytest.mark.parametrize("vector", VECTORS)
-@pytest.mark.parametrize("y", [[3, -1, 3], [10**12, 5, 5], [True, False, True], [2.0, 1.0, 2.0], ["b", " a", "b"]])
+@pytest.mark.parametrize(
+    "y", [[3, -1, 3], [10**12, 5, 5], [True, False, True], [2.0, 1.0, 2.0], ["b", " a", "b"]]
+)
 def test_classes_are_those_of_numpy(vector, y):
     classes, codes = np.unique(y, return_inverse=True)
     labels = read_classes(vector(y), 3)
@@ -95,7 +97,10 @@ def test_numeric_targets_and_weights(vector):
 
 
 def test_shapes_of_a_numeric_target():
-    assert read_numbers(pl.DataFrame({"a": [1, 2], "b": [3, 4]}), 2, several=True).tolist() == [[1, 3], [2, 4]]
+    assert read_numbers(pl.DataFrame({"a": [1, 2], "b": [3, 4]}), 2, several=True).tolist() == [
+        [1, 3],
+        [2, 4],
+    ]
     with pytest.warns(DataConversionWarning):
         assert read_numbers([[1], [2]], 2).shape == (2,)
     with pytest.raises(ValueError, match="not duration"):
@@ -145,7 +150,8 @@ def test_costs_follow_the_classes():
 
 
 @pytest.mark.parametrize(
-    "given", [{"grade": 1, "income": -1}, {2: 1.0, 1: -1}, [0, -1, 1, 0], pd.Series({"grade": 1, "income": -1})]
+    "given",
+    [{"grade": 1, "income": -1}, {2: 1.0, 1: -1}, [0, -1, 1, 0], pd.Series({"grade": 1, "income": -1})],
 )
 def test_a_direction_follows_its_column(given):
     assert read_directions(SCHEMA, given).tolist() == [0, -1, 1, 0]
