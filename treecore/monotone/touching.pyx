@@ -157,8 +157,8 @@ cdef class Touching:
                 child = parts[here].second if side else here + 1
                 other = &parts[child].extent
                 meets = intervals_meet(box, other)
-                if rarely(box.levels >= 0):
-                    meets = self._share_level(box, other, parts[here].column)
+                if rarely((box.levels | other.levels) >= 0):
+                    meets &= self._share_level(box, other, parts[here].column)
                 meets |= (box.gaps & other.gaps) != 0
                 queue[tail], found[n_found] = child, Pair(parts[leaf].leaf, parts[child].leaf)
                 tail += meets & (parts[child].second != 0)

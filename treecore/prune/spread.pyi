@@ -1,5 +1,7 @@
 import numpy as np
 
+from treecore.keys import Keys
+
 def run_losses(
     start: np.ndarray,
     count: np.ndarray,
@@ -12,3 +14,4 @@ def run_losses(
 def run_moments(
     start: np.ndarray, count: np.ndarray, rows: np.ndarray, weights: np.ndarray, values: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]: ...
+def own_keys(keys: Keys, rules: np.ndarray) -> np.ndarray: ...

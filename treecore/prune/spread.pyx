@@ -1,9 +1,11 @@
-"""How the rows of each node spread about its centre. Runs are given as in `treecore.runs`."""
+"""How the rows of each node spread about its mean or its plane. Runs are given as in `treecore.runs`."""
 
 import numpy as np
 
 from libc.math cimport fabs, isnan, log
 from libc.stdint cimport int64_t, uint32_t
+
+from treecore.keys cimport Keys
 
 
 def run_losses(
@@ -69,3 +71,14 @@ def run_moments(
                 for k in range(j):
                     products[run, k, j] = products[run, j, k]
     return results
+
+
+def own_keys(Keys keys not None, const int64_t[::1] rules):
+    """The key of each row i under its own rule, `rules[i]`."""
+    result = np.empty(rules.shape[0])
+    cdef double[::1] out = result
+    cdef uint32_t row
+    with nogil:
+        for row in range(rules.shape[0]):
+            keys.fill(rules[row], &row, 1, &out[row])
+    return result

@@ -1,0 +1,113 @@
+"""What the nodes of a single tree hold, what each split is worth, and how held-out rows judge them."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import entr, xlogy
+
+from treecore.prune.spread import run_losses
+from treecore_py.growth.grower import Grown
+from treecore_py.growth.targets import Classes, Numbers, Runs, Target, unit_of
+from treecore_py.model import links
+from treecore_py.model.model import Model
+from treecore_py.model.trees import LEAF, Trees
+
+ROUNDING = 1e-12
+
+
+def falls(tree: Trees, risk: np.ndarray) -> np.ndarray:
+    """How far each split lowers `risk`, a sum over each node's rows."""
+    right = np.minimum(tree.child + 1, len(risk) - 1)
+    fall = risk - risk[tree.child] - risk[right]
+    return np.where((tree.kind != LEAF) & (np.abs(fall) > ROUNDING * risk), fall, 0)
+
+
+class Objective:
+    """Prunes by the gains of growth, and judges by the target's `errors`. Threads may share it.
+
+    Gains and losses stay in units that cannot overflow; `gain_unit` and `loss_unit` turn them into the user's.
+    """
+
+    def __init__(self, target: Target) -> None:
+        self.target, self.gain_unit, self.loss_unit = target, target.gain_unit, 1.0
+
+    def fill(self, grown: Grown, source: np.ndarray, tree: Trees) -> tuple[Trees, np.ndarray]:
+        """The tree of `grown.layout()` with a value and an impurity for every node, and each split's gain."""
+        runs = grown.runs(source)
+        values = self.target.values(runs)
+        tree = replace(tree, values=values, impurity=self.impurity(runs, values, tree.weight))
+        return tree, grown.nodes.field("gain", source)
+
+    def impurity(self, runs: Runs, values: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        """Each node's impurity per unit of weight, in the user's units."""
+        raise NotImplementedError
+
+    def losses(self, full: Model, raw: np.ndarray, nodes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The loss of each of `rows` in the node beside it, whose values are the row of `raw` beside it."""
+        return self.target.errors(raw, rows)
+
+
+class NumberObjective(Objective):
+    """The criterion itself, averaged over the outputs."""
+
+    def __init__(self, target: Numbers) -> None:
+        super().__init__(target)
+        self.criterion, self.unit = target.criterion, unit_of(target.y)
+        self.y = target.y / self.unit
+        self.gain_unit = self.loss_unit = target.gain_unit / target.n_outputs
+
+    def impurity(self, runs: Runs, values: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return run_losses(*runs, self.y, values / self.unit, self.criterion) / weight * self.gain_unit
+
+    def losses(self, full: Model, raw: np.ndarray, nodes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        y, fitted = self.y[rows], raw / self.unit
+        if self.criterion == "poisson":
+            losses = fitted - y + xlogy(y, y / np.maximum(fitted, ROUNDING * y + np.finfo(float).tiny))
+        else:
+            losses = np.abs(y - fitted) if self.criterion == "absolute_error" else (y - fitted) ** 2
+        return losses.sum(axis=1)
+
+
+class ClassObjective(Objective):
+    """Judges by the Brier score; for more than two ordered classes, by that of each P(class >= k)."""
+
+    target: Classes
+
+    def __init__(self, target: Classes) -> None:
+        super().__init__(target)
+        self.in_bits = target.statistics.criterion in ("entropy", "rank_mutual_information")
+        self.ranked = target.cumulative and target.n_classes > 2
+        self.gain_unit = float(1 / np.log(2)) if self.in_bits else 1.0
+
+    def shares(self, values: np.ndarray) -> np.ndarray:
+        return links.class_shares(values) if self.target.cumulative else values
+
+    def impurity(self, runs: Runs, values: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        if self.in_bits:
+            return entr(self.shares(values)).sum(axis=1) / np.log(2)
+        sides = 2 if self.target.n_classes == 2 else 1
+        return sides * np.einsum("nk,nk->n", values, 1 - values)
+
+    def losses(self, full: Model, raw: np.ndarray, nodes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        if not self.ranked:
+            return self.target.errors(raw, rows)
+        misses = raw - (self.target.labels.codes[rows, None] > np.arange(raw.shape[1]))
+        return np.einsum("nk,nk->n", misses, misses)
+
+
+class CostObjective(ClassObjective):
+    """Prunes and judges by the cost of each node's cheapest label."""
+
+    def __init__(self, target: Classes, costs: np.ndarray) -> None:
+        super().__init__(target)
+        self.gain_unit = self.loss_unit = unit_of(costs)
+        self.costs = costs / self.loss_unit
+
+    def fill(self, grown: Grown, source: np.ndarray, tree: Trees) -> tuple[Trees, np.ndarray]:
+        tree, _ = super().fill(grown, source, tree)
+        regrets = self.costs - self.costs.min(axis=1, keepdims=True)
+        return tree, falls(tree, tree.weight * (self.shares(tree.values) @ regrets).min(axis=1))
+
+    def losses(self, full: Model, raw: np.ndarray, nodes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return self.costs[self.target.labels.codes[rows], links.class_codes(full, raw)]

@@ -1,0 +1,168 @@
+"""A fully grown tree, and the nested subtrees that weakest-link pruning leaves of it."""
+
+import sys
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from treecore.monotone.projector import Projector
+from treecore.nodes import NODE, Nodes
+from treecore_py.model.checks import check_array, require
+from treecore_py.model.model import Model
+from treecore_py.model.predictor import count_levels
+from treecore_py.model.trees import AGGREGATE, LEAF, OBLIQUE, SUBSET, Trees
+from treecore_py.storage import stored
+
+UNPRUNED = -1.0  # a price that every split can pay, even one that gains nothing
+SAME_PRICE = 1e-9  # relative: prices this close differ only by rounding
+EXACT_LEAVES = 1024
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class Subtrees:
+    """The subtree at a price per leaf keeps the splits whose own `price` is higher.
+
+    `full` has a row of values, and of slopes, for every node. They are never projected: each subtree is.
+    """
+
+    full: Model
+    price: np.ndarray  # float64 (nodes,): never above the parent's; UNPRUNED for a leaf
+    direction: np.ndarray  # int8 (nodes,): as in `Node`
+    unit: float  # a price times this is a `ccp_alpha`
+    by_rank: bool  # are the values medians?
+
+    def check(self) -> None:
+        require(isinstance(self.full, Model) and len(self.tree) == 1, "the unpruned tree is missing")
+        size = len(self.tree.kind)
+        require(len(self.tree.values) == size, "the unpruned tree lacks a value for each node")
+        require(self.tree.impurity is not None, "the unpruned tree lacks its impurities")
+        check_array(self.price, "price", np.float64, size)
+        check_array(self.direction, "direction", np.int8, size)
+        require(np.isin(self.direction, (-1, 0, 1)).all(), "a split's direction is not -1, 0 or +1")
+        priced = np.where(self.tree.kind == LEAF, self.price == UNPRUNED, self.price >= 0)
+        require((priced & (self.price <= self.parent_price)).all(), "the pruning path is not nested")
+        require(isinstance(self.unit, float), "the unit of prices is not a number")
+
+    @property
+    def tree(self) -> Trees:
+        return self.full.trees
+
+    @cached_property
+    def splits(self) -> np.ndarray:
+        return np.flatnonzero(self.tree.kind != LEAF)
+
+    @cached_property
+    def parent(self) -> np.ndarray:
+        """The root's is itself."""
+        parent, left = np.zeros(len(self.price), np.intp), self.tree.child[self.splits]
+        parent[left] = parent[left + 1] = self.splits
+        return parent
+
+    @cached_property
+    def parent_price(self) -> np.ndarray:
+        return np.append(np.inf, self.price[self.parent[1:]])
+
+    @cached_property
+    def _strongest_first(self) -> np.ndarray:
+        return self.splits[np.argsort(-self.price[self.splits], kind="stable")]
+
+    @cached_property
+    def steps(self) -> np.ndarray:
+        """The least price of each subtree, from the full tree to its root."""
+        prices = self.price[self._strongest_first[::-1]]
+        return np.append(UNPRUNED, prices[np.append(prices[1:], np.inf) > prices * (1 + SAME_PRICE)])
+
+    def price_at(self, ccp_alpha: float) -> float:
+        """As in scikit-learn, 0 prunes nothing."""
+        return ccp_alpha / max(self.unit, sys.float_info.min) * (1 + SAME_PRICE) if ccp_alpha else UNPRUNED
+
+    def count_leaves(self, prices: np.ndarray) -> np.ndarray:
+        return 1 + np.searchsorted(-self.price[self._strongest_first], -prices)
+
+    def sum_leaves(self, by_node: np.ndarray, prices: np.ndarray) -> np.ndarray:
+        """The sum of `by_node` (nodes, ...) over the leaves of the subtree at each price."""
+        splits = self._strongest_first
+        left = self.tree.child[splits]
+        changes = np.concatenate([by_node[:1], by_node[left] + by_node[left + 1] - by_node[splits]])
+        return np.cumsum(changes, axis=0)[self.count_leaves(prices) - 1]
+
+    def climb(self, nodes: np.ndarray, price: float) -> None:
+        """Move each of `nodes` up until it is in the subtree at `price`."""
+        cut = np.flatnonzero(self.parent_price[nodes] <= price)
+        while len(cut):
+            nodes[cut] = above = self.parent[nodes[cut]]
+            cut = cut[self.parent_price[above] <= price]
+
+    def shape(self, price: float) -> tuple[np.ndarray, np.ndarray]:
+        """The nodes of the subtree at `price`, and each one's left child among them, or 0."""
+        if price == UNPRUNED:
+            return np.arange(len(self.price)), self.tree.child
+        kept = np.flatnonzero(self.parent_price > price)
+        child = np.searchsorted(kept, self.tree.child[kept]) * (self.price[kept] > price)
+        return kept, child.astype(np.int32)
+
+    def values(self, kept: np.ndarray, child: np.ndarray) -> np.ndarray:
+        """The values of the nodes of a `shape`, with those of its leaves made monotone."""
+        values = self.tree.values[kept]
+        if self.direction[kept].any():
+            table = self._table.take(kept)
+            table["child"] = child
+            nodes = Nodes(table, self.tree.subsets.start, self.tree.subsets.items)
+            Projector(*self._columns, EXACT_LEAVES, self.by_rank).project(
+                nodes, np.zeros(1, np.int64), values, None
+            )
+        return values
+
+    def model(self, price: float) -> Model:
+        """The model that the user gets at `price`."""
+        kept, child = self.shape(price)
+        tree, leaves = self.tree, np.flatnonzero(child == 0)
+        names = ("kind", "feature", "threshold", "gaps", "weight", "gain", "impurity")
+        arrays = {name: getattr(tree, name)[kept] for name in names}
+        for name in ("kind", "threshold", "gaps", "gain"):
+            arrays[name][leaves] = 0
+        arrays["feature"][leaves] = np.arange(len(leaves))
+        pruned = replace(
+            tree,
+            start=np.array([0, len(kept)], np.int64),
+            child=child,
+            values=self.values(kept, child)[leaves],
+            slopes=None if tree.slopes is None else tree.slopes.take(kept[leaves]),
+            **arrays,
+        )
+        return replace(self.full, trees=drop_unused_rules(pruned))
+
+    @cached_property
+    def _columns(self) -> tuple[np.ndarray, np.ndarray]:
+        schema = self.full.schema
+        return np.int32([len(column.codes) for column in schema.columns]), np.int32(count_levels(schema))
+
+    @cached_property
+    def _table(self) -> np.ndarray:
+        """The nodes as the projector reads them. Equal aggregates are one key, and so get one number."""
+        tree, table = self.tree, np.zeros(len(self.price), NODE)
+        for name in ("kind", "feature", "threshold", "gaps", "weight"):
+            table[name] = getattr(tree, name)
+        table["direction"] = self.direction
+        if tree.aggregates:
+            _, numbers = np.unique(tree.aggregates.numbers, axis=0, return_inverse=True)
+            using = tree.kind == AGGREGATE
+            table["feature"][using] = numbers.ravel()[tree.feature[using]]
+        return table
+
+
+def drop_unused_rules(trees: Trees) -> Trees:
+    """Keeps the rules that nodes point to, in the order of their nodes. Renumbers the pointers in place."""
+    tables = {}
+    for name, kind, pointers in (
+        ("subsets", SUBSET, trees.threshold),
+        ("sums", OBLIQUE, trees.feature),
+        ("aggregates", AGGREGATE, trees.feature),
+    ):
+        if getattr(trees, name):
+            using = np.flatnonzero(trees.kind == kind)
+            tables[name] = getattr(trees, name).take(pointers[using].astype(np.int64))
+            pointers[using] = np.arange(len(using))
+    return replace(trees, **tables)
