@@ -25,8 +25,8 @@ from treecore_py.storage.files import MAGIC, PREFIX, VERSION
 
 NUMBERS = [-(2**31), -2, -1, 0, 1, 2, 3, 4, 5, 15, 16, 255, 256, 2**15 - 1, 2**24, 2**31 - 1, 2**62]
 FLOATS = [np.nan, np.inf, -np.inf, 0.5, -0.0, 1e308]
-WORDS = ["identity", "exp", "sorted", "logit", "softmax", "shares", "at_least", "number", "ordered", "category", "date", "Model", "Trees"]
-WORDS += ["u1", "i4", "i8", "f4", "f8", "b1", "U9", "O", "M8[ns]", ""]
+WORDS = ["identity", "exp", "sorted", "logit", "softmax", "shares", "at_least", "Model", "Trees", "Sums"]
+WORDS += ["number", "ordered", "category", "date", "u1", "i4", "i8", "f4", "f8", "b1", "U9", "O", "M8[s]", ""]
 ODDITIES = [
     None,
     True,

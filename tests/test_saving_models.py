@@ -167,6 +167,8 @@ def test_truncation_and_flipped_bits_are_noticed(forest):
     [
         ({"array": ["f8", [2**40], "f8"]}, "size beyond the end"),
         ({"array": ["f8", [-1], "f8"]}, "impossible size"),
+        ({"array": ["f8", [2**40, 0], "f8"]}, "huge size"),
+        ({"tuple": {"array": ["f8", [2**20, 0], "f8"]}}, "not a list"),
         ({"array": ["O", [1], "O"]}, "unknown type"),
         ({"array": ["U99999999", [1], "u1"]}, "cannot be written as"),
         ({"objects": [[2**40], []]}, "size"),

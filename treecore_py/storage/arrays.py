@@ -56,6 +56,8 @@ def count_items(shape: Any) -> int:
     """The number of items in an array of a shape that a file declares."""
     sound = type(shape) is list and len(shape) <= 32 and all(type(n) is int and 0 <= n < 2**48 for n in shape)
     require(sound, "an array declares an impossible size")
+    # An empty array takes no bytes, yet a loop over its other dimensions takes time.
+    require(all(shape) or math.prod(filter(None, shape)) <= 2**24, "an empty array declares a huge size")
     return math.prod(shape)
 
 

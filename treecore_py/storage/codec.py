@@ -77,6 +77,7 @@ def from_json(node: Any, arrays: ArrayReader) -> Any:
     [(tag, body)] = node.items()
     if tag in _SCALARS:
         return _SCALARS[tag][2](body)
+    require(type(body) is list or tag == "scalar", f"the body of {tag!r} is not a list")
     if tag in _COLLECTIONS:
         return _COLLECTIONS[tag](from_json(body, arrays))
     require(tag in _READERS, f"the tag {tag!r} is unknown")
@@ -139,7 +140,7 @@ def _is_fitted_name(name: str) -> bool:
 
 def _read_objects(body: Any, arrays: ArrayReader) -> np.ndarray:
     shape, items = body
-    require(count_items(shape) == len(items), "an array declares a size that it does not have")
+    require(type(items) is list and count_items(shape) == len(items), "an array declares a size that it does not have")
     return np.fromiter(from_json(items, arrays), object, len(items)).reshape(shape)
 
 
