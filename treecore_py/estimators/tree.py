@@ -55,8 +55,14 @@ class Tree(ShownAsTree, Estimator):
     subtrees_: Subtrees
     held_out_: np.ndarray | None  # (2, steps): the loss and its standard error
 
-    def _fit(self, inputs: Inputs, objective: Objective, X: Any, y: Any, rows: Rows, **fitted: Any) -> Self:
-        """`X` and `y` are the user's, for `cv` to split. `fitted` are further attributes to adopt."""
+    def _fit(self, inputs: Inputs, objective: Objective, X: Any, y: Any, rows: Rows) -> Self:
+        subtrees, price, held_out = self._choose(inputs, objective, X, y, rows)
+        return self._adopt(model_=subtrees.model(price), subtrees_=subtrees, held_out_=held_out)
+
+    def _choose(
+        self, inputs: Inputs, objective: Objective, X: Any, y: Any, rows: Rows
+    ) -> tuple[Subtrees, float, np.ndarray | None]:
+        """The grown tree, the price to prune it at, and `held_out_`. `X` and `y` are for `cv` to split."""
         n_rows, n_threads = inputs.table.n_rows, count_threads(self.n_jobs)
         n_threads = n_threads if n_rows * len(inputs.directions) > SERIAL_CELLS else 1
         folds = self._folds(objective, n_rows, X, y, rows)
@@ -70,7 +76,7 @@ class Tree(ShownAsTree, Estimator):
             price = subtrees.steps[choose_step(*held_out, self.one_standard_error)]
             with np.errstate(over="ignore", invalid="ignore"):
                 held_out *= objective.loss_unit
-        return self._adopt(model_=subtrees.model(price), subtrees_=subtrees, held_out_=held_out, **fitted)
+        return subtrees, price, held_out
 
     def _folds(self, objective: Objective, n_rows: int, X: Any, y: Any, rows: Rows) -> list[Fold]:
         if self.prune is None or self.ccp_alpha is not None or n_rows < 2:
