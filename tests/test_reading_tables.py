@@ -297,6 +297,7 @@ def test_huge_integers_that_float64_tells_apart_are_numbers():
         (["31", "45", "27", "52", "38", "forty"], "forty"),
         ([f"{n} kg" for n in range(50)], "0 kg"),
         ([str(n) for n in range(100)], "0"),
+        ([str(n) for n in range(300)] * 3, "0"),
         (["2024-01-31", "2024-02-01"], "2024-01-31"),
         (["01/02/2024", "n/a"], "01/02/2024"),
         (["5 Jan 2024", "Feb 3, 2024 10:00"], "5 Jan 2024"),
@@ -313,6 +314,8 @@ def test_measurements_as_text_are_refused_unless_declared(values, shown):
     "values",
     [
         ["1", "2", "3"],
+        [str(n) for n in range(150)] * 3,
+        [f"{n}c" for n in range(30)],
         ["2", "3", "4", "5more"],
         ["<18", "18-25", ">25"],
         ["36 months", "60 months"],
@@ -323,7 +326,7 @@ def test_measurements_as_text_are_refused_unless_declared(values, shown):
     ],
 )
 def test_labels_that_resemble_numbers_or_gaps_are_levels(values):
-    assert one_column(values)[0].levels == tuple(sorted(values))
+    assert one_column(values)[0].levels == tuple(sorted(set(values)))
 
 
 def test_texts_that_look_the_same_are_one_level():

@@ -13,7 +13,9 @@ from treecore_py.data.values import to_level
 GAP_WORDS = frozenset(
     ["NA", "N/A", "n/a", "#N/A", "#NA", "#N/A N/A", "<NA>", "NULL", "null", "NaN", "nan", "-NaN", "-nan"]
 )
-FEW_CODES = 20  # more numbers than this, written as text, are not taken for categories unless declared
+# More distinct numbers than this are not taken for codes unless declared. The second limit is for columns
+# that no file reader would have left as text by accident.
+FEW_CODES, MANY_CODES = 20, 200
 SAMPLE = 500
 
 _PLAIN = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.IGNORECASE | re.ASCII)
@@ -93,15 +95,21 @@ def refuse_measurements(name: str, values: list[Any], n_rows: int) -> None:
 def _are_measurements(texts: list[str], written: list[str], name: str, n_rows: int) -> bool:
     amounts = [text for text in texts if _AMOUNT.fullmatch(text)]
     if 2 * len(amounts) <= len(texts):
-        units = [match["unit"] for text in texts if (match := _WITH_UNIT.fullmatch(text))]
-        return len(units) > max(FEW_CODES, 0.9 * len(texts)) and len(set(units)) == 1
+        return _have_one_unit(texts)
     if not all(_WHOLE.fullmatch(text) for text in amounts):
         return True
+    only_numbers = len(amounts) == len(texts)
     strays = (text != text.strip() or text == name or _PLACEHOLDER.fullmatch(text) for text in written)
-    if len(amounts) == len(texts) and any(strays):
+    if only_numbers and any(strays):
         return True  # a stray cell is all that made the column text
-    few = len(amounts) <= min(FEW_CODES, max(4, n_rows // 2))
-    return not few and not any(_ZERO_LED.fullmatch(text) for text in amounts)
+    most = min(MANY_CODES if only_numbers else FEW_CODES, max(4, n_rows // 2))
+    return len(amounts) > most and not any(_ZERO_LED.fullmatch(text) for text in amounts)
+
+
+def _have_one_unit(texts: list[str]) -> bool:
+    units = [match["unit"] for text in texts if (match := _WITH_UNIT.fullmatch(text))]
+    most = MANY_CODES if all(text.isalnum() for text in texts) else FEW_CODES  # "12b" may well be a code
+    return len(units) > max(most, 0.9 * len(texts)) and len(set(units)) == 1
 
 
 def _is_two_capitals(level: Any) -> bool:
