@@ -13,6 +13,7 @@ DIALECTS = ("duckdb", "sqlite", "postgresql")
 POSTGRES_TYPES = {
     "double": "float8",
     "int64": "bigint",
+    "int32": "integer",
     "bool": "boolean",
     "string": "text",
     "large_string": "text",

@@ -5,15 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-from sklearn.base import BaseEstimator
 
 from treecore_py.data.encoding import decode
 from treecore_py.data.schema import Column, Schema
-from treecore_py.data.tables import encode
-from treecore_py.estimators.exported import Exported
+from treecore_py.estimators.base import Estimator
 from treecore_py.model import links
 from treecore_py.model.model import Model
-from treecore_py.model.predictor import Predictor
 from treecore_py.model.trees import LEAF, OBLIQUE, SUBSET, THRESHOLD, Lists, Sums, Trees, offsets
 
 DAY = 86_400e6
@@ -58,20 +55,17 @@ SHAPES = {
 }
 
 
-class Handmade(Exported, BaseEstimator):
+class Handmade(Estimator):
     def __init__(self, model):
         self.model = self.model_ = model
 
     def fit(self):
         return self
 
-    def leaves(self, rows):
-        return Predictor(self.model).leaves(encode(self.model.schema, rows))
-
     def results(self, rows):
         """Numbers or sorted classes' probabilities, and labels if there are classes."""
         model = self.model
-        raw = Predictor(model).raw(encode(model.schema, rows))
+        raw = self._raw(rows)
         if model.classes is None:
             return links.numbers(model, raw), None
         shares = links.probabilities(model, raw)[:, np.argsort(model.classes)]
@@ -133,8 +127,9 @@ def random_trees(rng, columns, sizes, width, shape="random", oblique=True):
         else:
             kind[node], threshold[node] = THRESHOLD, cuts[j][rng.integers(len(cuts[j]))]
     feature[kind == LEAF] = np.arange(sum(sizes))
+    start = offsets(2 * np.array(sizes) - 1)
     return Trees(
-        offsets(2 * np.array(sizes) - 1), np.zeros(len(sizes), np.int32), kind, feature, child, threshold, gaps,
+        start, np.zeros(len(sizes), np.int32), kind, feature, child, threshold, gaps,
         np.ones(len(child)), np.ones(len(child), np.float32), rng.normal(size=(sum(sizes), width)),
         Lists.of(subsets), random_sums(rng, 4) if oblique else Sums(),
     )  # fmt: skip

@@ -1,7 +1,7 @@
 """The conditions that lead to each node, in words."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
 
@@ -110,7 +110,9 @@ def _with_missing(parts: list[str], key: Key, gaps: int) -> list[str]:
     return parts or ["never"]
 
 
-def weighted_sum(model: Model, sums: Sums, which: int) -> tuple[str, str]:
+def weighted_sum(
+    model: Model, sums: Sums, which: int, number: Callable[[float], str] = wording.number
+) -> tuple[str, str]:
     """The terms of a sum, each after its sign, and a note of the values that stand in for gaps."""
     terms, fills = "", []
     for at in range(*sums.start[which : which + 2]):
@@ -120,7 +122,7 @@ def weighted_sum(model: Model, sums: Sums, which: int) -> tuple[str, str]:
             name = f"microseconds({name})"
         elif column.kind == "ordered":
             name = f"position({name})"
-        factor = "" if abs(weight) == 1 else f"{wording.number(abs(weight))} * "
+        factor = "" if abs(weight) == 1 else f"{number(abs(weight))} * "
         terms += f" {'-' if weight < 0 else '+'} {factor}{name}"
         fills.append(f"{name} = {wording.number(sums.fill[at])}")
     return terms, f" [if missing: {', '.join(fills)}]" if fills else ""

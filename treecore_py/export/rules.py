@@ -1,7 +1,6 @@
 """A model's trees as indented text, and as a table of rules."""
 
 from collections.abc import Iterator
-from numbers import Integral
 
 import numpy as np
 
@@ -28,24 +27,27 @@ def chosen_trees(model: Model, tree: int | None) -> range:
     every = range(len(model.trees))
     if tree is None:
         return every
-    if not isinstance(tree, Integral) or not -len(every) <= tree < len(every):
+    if not isinstance(tree, int | np.integer) or not -len(every) <= tree < len(every):
         raise ValueError(f"tree must be a whole number below {len(every)}, the number of trees, not {tree!r}")
     return range(every[tree], every[tree] + 1)
 
 
 def write_text(subject: Subject, tree: int | None) -> str:
     model, conditions = subject.model, Conditions(subject.model)
-    blocks = [] if len(model.trees) == 1 or tree is not None else [_heading(model)]
+    blocks = [] if len(model.trees) == 1 or tree is not None else [_heading(subject)]
     for t in chosen_trees(model, tree):
         title = "all rows" if len(model.trees) == 1 else f"tree {t}"
         if model.trees.values.shape[1] < len(model.baseline):
             title += f", for score {model.trees.output[t]}"
-        blocks.append("\n".join(_lines(conditions, Leaves(subject, t), int(model.trees.start[t]), title)))
+        blocks.append(
+            "\n".join(_lines(conditions, Leaves.of_tree(subject, t), int(model.trees.start[t]), title))
+        )
     return "\n\n".join(blocks)
 
 
-def _heading(model: Model) -> str:
+def _heading(subject: Subject) -> str:
     """How the trees of an ensemble make a prediction."""
+    model, labels = subject.model, subject.labels
     total = f"the sum of {len(model.trees):,} trees"
     averaged = model.divisor == len(model.trees) and not model.baseline.any()
     if averaged and model.link in ("identity", "shares", "at_least"):
@@ -55,7 +57,6 @@ def _heading(model: Model) -> str:
     total = f"({baseline}) + {total}" if len(model.baseline) > 1 else f"{baseline} + {total}"
     if model.divisor != 1:
         total = f"({total}) / {wording.number(model.divisor)}"
-    labels = [] if model.classes is None else [wording.label(label) for label in model.classes.tolist()]
     cuts = [] if model.cuts is None else [wording.number(cut) for cut in model.cuts]
     lists = {
         name: f"({', '.join(items)})"
@@ -93,7 +94,7 @@ def rule_table(subject: Subject, tree: int | None) -> dict[str, np.ndarray]:
 
 
 def _rules_of(subject: Subject, conditions: Conditions, tree: int) -> dict[str, np.ndarray]:
-    model, trees, leaves = subject.model, subject.model.trees, Leaves(subject, tree)
+    model, trees, leaves = subject.model, subject.model.trees, Leaves.of_tree(subject, tree)
     found, rules = zip(*conditions.rules(tree), strict=True)
     nodes, root = np.array(found), trees.start[tree]
     order = np.searchsorted(leaves.nodes, nodes)

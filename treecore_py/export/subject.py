@@ -25,6 +25,16 @@ class Subject:
     model: Model
     quantiles: tuple[float, ...] = ()
 
+    @property
+    def ordered(self) -> bool:
+        """Whether the classes or outputs run from low to high."""
+        return bool(self.quantiles) or self.model.link in ("logit", "at_least")
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """Words for the classes, in the model's order."""
+        return [] if self.model.classes is None else list(map(wording.label, self.model.classes.tolist()))
+
     @cached_property
     def names(self) -> list[str]:
         """A name for each number predicted: each output, or each class's probability in the model's order."""

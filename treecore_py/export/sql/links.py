@@ -79,7 +79,7 @@ def label(steps: Steps, model: Model, scores: list[str], shares: list[str]) -> s
         f"WHEN {score} <= {sql.number(cut)} THEN {one}"
         for (score, cut), one in zip(tests, labels, strict=False)
     )
-    return f"CASE {' '.join(cases)} ELSE {labels[-1]} END"
+    return f"CASE {' '.join(cases)} WHEN {scores[0]} IS NOT NULL THEN {labels[-1]} END"
 
 
 def _first(sql: Dialect, values: list[str], labels: list[str], greatest: bool) -> str:

@@ -31,7 +31,7 @@ def write_sql(
     _check_distinct(sql, [model.schema.names[j] for j in used])
     kept = {f"kept_{k}": f"d.{sql.name(name)}" for k, name in enumerate(keep)}
     inputs = {writer.columns[j]: encoded(sql, "d", model.schema.columns[j]) for j in used}
-    scores = {f"score_{k}": sql.number(value) for k, value in enumerate(model.baseline)}
+    scores = _baselines(sql, model)
     first = kept | inputs | scores | (aggregates.main_columns("d") if aggregates else {})
     steps.last = steps.add("inputs", first, f"{_table(sql, table)} AS d", stored=bool(aggregates))
     steps.carried = list(kept)
@@ -44,6 +44,15 @@ def write_sql(
     columns = dict(zip(keep, kept, strict=True)) | results
     order = "\n  ORDER BY row_id" if aggregates else ""  # joins reorder rows
     return steps.finish({sql.name(name): value for name, value in columns.items()}, order)
+
+
+def _baselines(sql: Dialect, model: Model) -> dict[str, str]:
+    """`predict` refuses a row whose cutoff is missing. Here its scores are NULL."""
+    scores = {f"score_{k}": sql.number(value) for k, value in enumerate(model.baseline)}
+    if model.linkage is None or model.linkage.time is None:
+        return scores
+    known = f"{encoded(sql, 'd', model.linkage.time)} IS NOT NULL"
+    return {name: f"CASE WHEN {known} THEN {value} END" for name, value in scores.items()}
 
 
 def _table(sql: Dialect, name: TableName) -> str:

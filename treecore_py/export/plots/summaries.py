@@ -1,0 +1,65 @@
+"""Plots of a model as a whole: which columns matter, and how its size was chosen."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from treecore_py.export import wording
+from treecore_py.export.plots.style import ACCENT, FAINT, MUTED, axes_or_new, check_count, figure_of, literal
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+MOST_BARS = 300
+
+
+def plot_importances(
+    estimator: Any, importances: Any = None, *, max_columns: int = 20, ax: Axes | None = None
+) -> Figure:
+    """Draw each column's share of the gain of all splits, largest first. Aggregates count by family.
+
+    `importances` draws other figures instead: a number for each column, such as `oob_importances_`, or a
+    mapping from names to numbers. Columns past `max_columns` share the last bar.
+
+    >>> import treecore_py as tc
+    >>> from sklearn.datasets import load_wine
+    >>> model = tc.ForestClassifier(n_estimators=10).fit(*load_wine(return_X_y=True, as_frame=True))
+    >>> figure = tc.plot_importances(model)
+    """
+    from matplotlib.ticker import PercentFormatter
+
+    check_count("max_columns", max_columns, MOST_BARS)
+    names, values = _named_importances(estimator, importances)
+    order = np.argsort(-values, kind="stable")
+    shown, rest = order[:max_columns], order[max_columns:]
+    titles = [literal(names[k], 48) for k in shown] + [f"{len(rest):,} more, together"] * bool(len(rest))
+    lengths = np.append(values[shown], values[rest].sum())[: len(titles)]
+
+    ax = axes_or_new(ax, 5 + 0.065 * max(map(len, titles)), 0.8 + 0.25 * len(titles))
+    bars = ax.barh(range(len(titles)), lengths, 0.7, color=[ACCENT] * len(shown) + [FAINT])
+    ax.bar_label(bars, fmt="{:.1%}" if importances is None else "{:.3g}", padding=3, size=8, color=MUTED)
+    ax.set_yticks(range(len(titles)), titles)
+    ax.tick_params(left=False)
+    ax.margins(x=0.14)
+    ax.set_ylim(len(titles) - 0.4, -0.6)
+    ax.set_xlabel("share of the gain" if importances is None else "importance")
+    if importances is None:
+        ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        ax.locator_params(axis="x", steps=[1, 2, 5, 10])
+    return figure_of(ax)
+
+
+def _named_importances(estimator: Any, given: Any) -> tuple[list[str], np.ndarray]:
+    names = [wording.label(name) for name in estimator._model.schema.names]
+    if given is None:
+        return names, estimator.feature_importances_
+    if isinstance(given, Mapping) or hasattr(given, "keys"):
+        names, given = [str(name) for name, _ in given.items()], [value for _, value in given.items()]
+    values = np.asarray(given, np.float64)
+    if values.shape != (len(names),) or not len(names) or not np.isfinite(values).all():
+        raise ValueError(f"importances must be a finite number for each of {len(names)} columns")
+    return names, values
