@@ -10,7 +10,7 @@ from treecore_py.data.encoded import Encoded
 from treecore_py.data.frames import as_frame
 from treecore_py.estimators.base import Classifier, Estimator, Regressor
 from treecore_py.review.foreign.flatten import flatten
-from treecore_py.review.foreign.source import refusal
+from treecore_py.review.foreign.source import not_a_model, refusal
 from treecore_py.storage import stored
 
 LIBRARIES = ("lightgbm", "xgboost", "sklearn")  # the first two derive from the third
@@ -68,9 +68,7 @@ def convert(model: Any, X: Any = None) -> ConvertedClassifier | ConvertedRegress
     origins = {cls.__module__.partition(".")[0] for cls in type(model).__mro__}
     library = next((name for name in LIBRARIES if name in origins), None)
     if library is None:
-        raise TypeError(
-            f"convert takes a LightGBM, XGBoost or scikit-learn model, not {type(model).__name__}"
-        )
+        raise not_a_model(model)
     if not find_spec("treelite"):
         raise ImportError("convert needs Treelite: pip install 'treecore[convert]'")
     flat = flatten(import_module(f"treecore_py.review.foreign.from_{library}").read(model, X))

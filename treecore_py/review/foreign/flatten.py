@@ -33,13 +33,12 @@ def flatten(source: Source) -> Model:
     width = int(np.prod(header("leaf_vector_shape")))
     baseline = baseline[: int(header("num_target")[0] * header("num_class").max())]
     divisor = np.count_nonzero(output == 0) if header("average_tree_output")[0] else 1
-    scale = source.scale * (float(header("sigmoid_alpha")[0]) if link == "logit" else 1.0)
     classes = source.classes
     if classes is None and link in ("logit", "softmax"):
         classes = np.arange(max(2, len(baseline)))
 
     nodes = _Nodes(source)
-    values = nodes.values(width) * scale
+    values = nodes.values(width) * source.scale
     if link == "softmax" and len(baseline) == 2:  # the difference of the two scores is one logit
         signs = np.repeat(2 * output - 1, np.diff(nodes.start))[nodes.kind == LEAF]
         values = np.diff(values) if width == 2 else values * signs[:, None]
@@ -49,7 +48,7 @@ def flatten(source: Source) -> Model:
     return Model(
         source.schema,
         nodes.trees(output, values),
-        baseline * scale * divisor,
+        baseline * source.scale * divisor,
         directions,
         link,
         float(divisor),

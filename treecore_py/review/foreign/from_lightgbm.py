@@ -1,5 +1,6 @@
 """LightGBM's boosters and their scikit-learn wrappers."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -9,12 +10,14 @@ import numpy as np
 import treelite
 
 from treecore_py.data.schema import Column
-from treecore_py.review.foreign.source import Source, declared_levels, levelled, outline, refusal
+from treecore_py.review.foreign.source import Source, declared_levels, levelled, not_a_model, outline, refusal
 
 ZERO = float(np.float32(1e-35))  # LightGBM reads any value up to this size as 0
 
 
 def read(model: Any, X: Any) -> Source:
+    if not isinstance(model, lightgbm.Booster | lightgbm.LGBMModel):
+        raise not_a_model(model)
     booster = model if isinstance(model, lightgbm.Booster) else model.booster_
     # A booster that is read back has every parameter, under its main name.
     settings = lightgbm.Booster(model_str=booster.model_to_string(num_iteration=1)).params
@@ -36,13 +39,27 @@ def read(model: Any, X: Any) -> Source:
         return replace(plain, codes=(0.0,)) if settings.get("zero_as_missing") else plain
 
     return Source(
-        treelite.frontend.from_lightgbm(booster),
+        treelite.frontend.from_lightgbm(_with_nan_rule(booster) if settings.get("zero_as_missing") else booster),
         replace(schema, columns=tuple(column(j, name) for j, name in enumerate(schema.names))),
         about["monotone_constraints"],
         getattr(model, "classes_", None),
         "data_count",
         _thresholds,
+        float(about.get("objective", "").partition("sigmoid:")[2] or 1),
     )
+
+
+def _with_nan_rule(booster: Any) -> Any:
+    """Treelite keeps a split's side for gaps only where they are NaN, so splits for zeros are marked as those.
+
+    Bits 2 and 3 of a decision type are 1 for zeros and 2 for NaN. The optional byte counts would go stale.
+    """
+
+    def remark(line: re.Match[str]) -> str:
+        return " ".join(str(code + 4 * (code >> 2 == 1)) for code in map(int, line[0].split()))
+
+    text = re.sub(r"(?m)^tree_sizes=.*\n", "", booster.model_to_string())
+    return lightgbm.Booster(model_str=re.sub(r"(?m)(?<=^decision_type=).*", remark, text))
 
 
 def _thresholds(given: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from treecore_py.data.constraints import read_directions
 from treecore_py.data.schema import Schema
-from treecore_py.review.foreign.source import Source, last_rounding_to, levelled, outline, refusal
+from treecore_py.review.foreign.source import Source, last_rounding_to, levelled, not_a_model, outline, refusal
 
 TREES = (tree.DecisionTreeClassifier, tree.DecisionTreeRegressor)
 HISTOGRAM_BOOSTERS = (ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor)
@@ -30,10 +30,7 @@ SUPPORTED = (
 
 def read(model: Any, X: Any) -> Source:
     if not isinstance(model, SUPPORTED):
-        names = ", ".join(cls.__name__ for cls in SUPPORTED)
-        raise TypeError(
-            f"convert cannot read a {type(model).__name__}; of scikit-learn's models it takes {names}"
-        )
+        raise not_a_model(model)
     check_is_fitted(model)
     if is_classifier(model) and getattr(model, "n_outputs_", 1) > 1:
         raise refusal("a classifier of several targets")

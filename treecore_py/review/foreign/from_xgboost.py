@@ -16,12 +16,15 @@ from treecore_py.review.foreign.source import (
     declared_levels,
     last_rounding_to,
     levelled,
+    not_a_model,
     outline,
     refusal,
 )
 
 
 def read(model: Any, X: Any) -> Source:
+    if not isinstance(model, xgboost.Booster | xgboost.XGBModel):
+        raise not_a_model(model)
     wrapped = not isinstance(model, xgboost.Booster)
     booster = model.get_booster() if wrapped else model
     settings = json.loads(booster.save_config())["learner"]["gradient_booster"]

@@ -19,7 +19,14 @@ class Source:
     classes: np.ndarray | None  # None unless the model is a scikit-learn style classifier
     cover: str  # Treelite's field for the node weights that the library's own SHAP values use
     thresholds: Callable[[np.ndarray], np.ndarray]  # to the largest float64 that goes left
-    scale: float = 1.0  # of the raw score
+    scale: float = 1.0  # of the raw score; Treelite's own sigmoid_alpha is only a float32
+
+
+def not_a_model(given: Any) -> TypeError:
+    return TypeError(
+        "convert takes a fitted LightGBM or XGBoost model, or a scikit-learn decision tree, random forest, "
+        f"extra trees or gradient boosting model, not a {type(given).__name__}"
+    )
 
 
 def refusal(what: str) -> ValueError:
