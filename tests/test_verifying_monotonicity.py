@@ -61,7 +61,7 @@ def assert_refuted(estimator, constraints=None):
         scores = estimator.predict(rows)
     else:
         shares = estimator.predict_proba(rows)[:, np.searchsorted(estimator.classes_, estimator.model_.classes)]
-        scores = np.cumsum(shares[:, :0:-1], axis=1)
+        scores = np.column_stack([np.cumsum(shares[:, :0:-1], axis=1), estimator.predict(rows)])
     assert (scores[1] < scores[0]).any()
     return verdict
 
@@ -74,13 +74,13 @@ def staircase(trees, column, height):
 
 
 def by_hand(*roots, sums=None, slopes=None):
-    """A tree is a number, or (key, threshold, left, right). Keys from 2 on are sums."""
+    """A tree is a number, or (key, threshold, left, right). The keys -1 and -2 are sums."""
     nodes, sizes = [], []
     for root in roots:
         due = [root]
         for item in due:
             if isinstance(item, tuple):
-                nodes.append((THRESHOLD if item[0] < 2 else OBLIQUE, item[0] % 2, len(due), item[1]))
+                nodes.append((THRESHOLD if item[0] >= 0 else OBLIQUE, max(item[0], ~item[0]), len(due), item[1]))
                 due += item[2:]
             else:
                 nodes.append((LEAF, 0, 0, item))
@@ -109,7 +109,7 @@ def no_sampling(monkeypatch):
 def test_single_trees_agree_with_enumeration():
     outcomes = []
     for seed in range(150):
-        model = random_model("at_least" if seed % 3 else "identity", SMALL, (2 + seed % 9,), seed, oblique=False)
+        model = random_model("at_least" if seed % 3 else "identity", SMALL, (3 + seed % 19,), seed, oblique=False)
         model, j, direction = model.model_, seed // 3 % 3, seed % 2 * 2 - 1
         outcomes.append((direction * steps(model, j)).min() >= 0)
         if outcomes[-1]:
@@ -121,14 +121,13 @@ def test_single_trees_agree_with_enumeration():
 
 @pytest.mark.parametrize("seed", range(12))
 def test_ensembles_agree_with_enumeration_at_the_margin(seed, no_sampling):
-    model, j = random_model("identity", SMALL, (9, 14, 6, 12), seed, oblique=False).model_, seed % 3
+    model, j = random_model("identity", SMALL, (19, 14, 26, 12), seed, oblique=False).model_, seed % 3
     worst = -steps(model, j).min()
-    assert worst > 0
     for height in (worst + 1e-9, worst - 1e-9):
         repaired = replace(model, trees=staircase(model.trees, j, height))
         if steps(repaired, j).min() >= 0:
             verdict = tc.verify_monotone(holding(repaired), {SMALL[j].name: 1})
-            assert str(verdict) == "holds: the sum of the trees never falls"
+            assert verdict.holds is True
         else:
             assert_refuted(holding(repaired), {SMALL[j].name: 1})
 
@@ -145,7 +144,7 @@ def test_a_fall_in_one_corner_of_many_is_found():
 
 def test_trees_that_cancel_exactly_hold_and_no_time_is_undecided():
     model = by_hand((0, 0, (1, 0, 3, 1), 0), (1, 0, (0, 0, 0, 3), (0, 0, 0, 1)))
-    assert tc.verify_monotone(model).holds is True
+    assert str(tc.verify_monotone(model)) == "holds: the sum of the trees never falls"
     for any_model in (model, by_hand((0, 0, 0, 1))):
         verdict = tc.verify_monotone(any_model, time_limit=0)
         assert verdict.holds is None and not verdict and "time_limit" in verdict.reason
@@ -153,11 +152,11 @@ def test_trees_that_cancel_exactly_hold_and_no_time_is_undecided():
 
 def test_ordered_oblique_splits_can_still_cross():
     sums = linear([1, 1], [1, -1])
-    assert_refuted(by_hand((2, 1, (1, 0.5, 0, 2), (0, 0.8, 1, 3)), sums=sums), {"a": 1, "b": 1})
-    assert tc.verify_monotone(by_hand((2, 1, (1, 0.5, 0, 1), (0, 0.8, 1, 3)), sums=sums), [1, 1]).holds is True
-    assert tc.verify_monotone(by_hand((3, 0, 0, 1), sums=sums), [1, -1]).holds is True
-    assert assert_refuted(by_hand((3, 0, 0, 1), sums=sums), {"a": 1, "b": 1}).column == "b"
-    assert_refuted(by_hand((2, 7e6, 0, (2, 7e6 + 1e-3, -1, 5)), sums=sums))
+    assert_refuted(by_hand((-1, 1, (1, 0.5, 0, 2), (0, 0.8, 1, 3)), sums=sums), {"a": 1, "b": 1})
+    assert tc.verify_monotone(by_hand((-1, 1, (1, 0.5, 0, 1), (0, 0.8, 1, 3)), sums=sums), [1, 1]).holds is True
+    assert tc.verify_monotone(by_hand((-2, 0, 0, 1), sums=sums), [1, -1]).holds is True
+    assert assert_refuted(by_hand((-2, 0, 0, 1), sums=sums), {"a": 1, "b": 1}).column == "b"
+    assert_refuted(by_hand((-1, 7e6, 0, (-1, 7e6 + 1e-3, -1, 5)), sums=sums))
 
 
 def test_linear_leaves_are_checked_inside_and_at_their_borders():

@@ -8,7 +8,7 @@ import numpy as np
 from treecore_py.data.encoded import Encoded
 from treecore_py.data.tables import decode
 from treecore_py.model.model import Model
-from treecore_py.review.proof.scores import UNORDERED_LINKS
+from treecore_py.review.reading import UNORDERED_LINKS
 from treecore_py.review.shap import Explainer
 
 ENDS = {"high": 1.0, "low": -1.0}

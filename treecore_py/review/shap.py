@@ -1,6 +1,5 @@
 """Exact SHAP values of a flat model, credited to the user's columns."""
 
-from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -9,10 +8,8 @@ from treecore.review.flat import Flat
 from treecore.review.shap import Shapley
 from treecore_py.data.encoded import Encoded
 from treecore_py.model.model import Model
-from treecore_py.model.predictor import Predictor
-from treecore_py.model.trees import AGGREGATE, LEAF, Sums, Trees, offsets
-from treecore_py.review.columns import all_columns
-from treecore_py.review.proof.scores import with_one_score
+from treecore_py.model.trees import LEAF, Sums, offsets
+from treecore_py.review.reading import all_columns, reduced
 from treecore_py.threads import count_threads, map_threads, runs
 
 LANES = 32  # the rows that the kernel takes at once
@@ -24,9 +21,8 @@ class Explainer:
     """Threads may share it. `names` are the credited columns, and `expected` has one value for each score."""
 
     def __init__(self, model: Model) -> None:
-        model = with_one_score(model)
-        self.model = replace(model, trees=_with_distinct_aggregates(model.trees))
-        self.predictor = Predictor(self.model)
+        self.model = reduced(model)
+        self.predictor = self.model.predictor
         self.flat = Flat(self.model.trees, self.predictor.codes)
         links = model.linkage.links if model.linkage else ()
         self.names = [*(column.name for column in all_columns(model)), *(link.name for link in links)]
@@ -89,16 +85,6 @@ def explainer_of(model: Model) -> Explainer:
     if model not in _explainers:
         _explainers[model] = Explainer(model)
     return _explainers[model]
-
-
-def _with_distinct_aggregates(trees: Trees) -> Trees:
-    """Splits on the same aggregate must count as one player."""
-    if not trees.aggregates:
-        return trees
-    _, first, same = np.unique(trees.aggregates.numbers, axis=0, return_index=True, return_inverse=True)
-    feature, at = trees.feature.copy(), trees.kind == AGGREGATE
-    feature[at] = same.ravel()[feature[at]]
-    return replace(trees, feature=feature, aggregates=trees.aggregates.take(first))
 
 
 def _aggregate_shares(model: Model, names: list[str]) -> Sums:

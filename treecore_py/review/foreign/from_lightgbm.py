@@ -39,7 +39,9 @@ def read(model: Any, X: Any) -> Source:
         return replace(plain, codes=(0.0,)) if settings.get("zero_as_missing") else plain
 
     return Source(
-        treelite.frontend.from_lightgbm(_with_nan_rule(booster) if settings.get("zero_as_missing") else booster),
+        treelite.frontend.from_lightgbm(
+            _with_nan_rule(booster) if settings.get("zero_as_missing") else booster
+        ),
         replace(schema, columns=tuple(column(j, name) for j, name in enumerate(schema.names))),
         about["monotone_constraints"],
         getattr(model, "classes_", None),
@@ -50,7 +52,7 @@ def read(model: Any, X: Any) -> Source:
 
 
 def _with_nan_rule(booster: Any) -> Any:
-    """Treelite keeps a split's side for gaps only where they are NaN, so splits for zeros are marked as those.
+    """Treelite keeps a split's side for gaps only where they are NaN, so splits for zeros are marked so.
 
     Bits 2 and 3 of a decision type are 1 for zeros and 2 for NaN. The optional byte counts would go stale.
     """

@@ -12,7 +12,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from treecore_py.data.constraints import read_directions
 from treecore_py.data.schema import Schema
-from treecore_py.review.foreign.source import Source, last_rounding_to, levelled, not_a_model, outline, refusal
+from treecore_py.review.foreign.source import (
+    Source,
+    last_rounding_to,
+    levelled,
+    not_a_model,
+    outline,
+    refusal,
+)
 
 TREES = (tree.DecisionTreeClassifier, tree.DecisionTreeRegressor)
 HISTOGRAM_BOOSTERS = (ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor)

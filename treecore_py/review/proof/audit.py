@@ -12,9 +12,10 @@ from treecore_py.model.trees import OBLIQUE
 from treecore_py.review.proof.directions import EITHER, Claim, key_directions, sum_directions
 from treecore_py.review.proof.linear import border_can_fall, pair_between
 from treecore_py.review.proof.samples import Sampler
-from treecore_py.review.proof.scores import link_doubt, with_one_score
+from treecore_py.review.proof.scores import link_doubt
 from treecore_py.review.proof.search import Programme
 from treecore_py.review.proof.space import Space
+from treecore_py.review.reading import reduced
 from treecore_py.threads import check_stop, map_threads, runs
 
 FIRST_CROSSINGS = 32  # enough to show up a model that is plainly not monotone
@@ -33,7 +34,7 @@ class Audit:
 
     def __init__(self, model: Model, claim: Claim, seconds: float, n_threads: int) -> None:
         self.deadline = time.monotonic() + seconds
-        self.space = Space(with_one_score(model))
+        self.space = Space(reduced(model))
         self.claim, self.n_threads = claim, n_threads
         self.directions = key_directions(self.space, claim)
         self.tree_by_tree = True

@@ -11,8 +11,8 @@ from treecore_py.data.schema import Schema
 from treecore_py.linked.view import Aggregate, Condition
 from treecore_py.model.model import Model
 from treecore_py.model.trees import OBLIQUE, Sums
-from treecore_py.review.columns import all_columns
 from treecore_py.review.proof.space import Space
+from treecore_py.review.reading import all_columns
 
 EITHER = 2  # a key that moves with the constrained columns, but in no one direction
 RISING_FUNCTIONS = ("sum", "mean", "min", "max", "q25", "median", "q75")
@@ -48,10 +48,8 @@ def key_directions(space: Space, claim: Claim) -> np.ndarray:
     sums = sum_directions(trees.sums, claim.main)
     sums[trees.feature[(trees.kind == OBLIQUE) & (trees.gaps & 1 == 0)]] = EITHER  # NaN is not lowest there
     aggregates = np.zeros(len(trees.aggregates or ()), np.int8)
-    if claim.linked and len(aggregates):
-        _, first, same = np.unique(trees.aggregates.numbers, axis=0, return_index=True, return_inverse=True)
-        views = (trees.aggregates.view(i, space.model.linkage) for i in first)
-        aggregates = np.array([aggregate_direction(view, claim) for view in views])[same.ravel()]
+    for i in range(len(aggregates) if claim.linked else 0):
+        aggregates[i] = aggregate_direction(trees.aggregates.view(i, space.model.linkage), claim)
     return np.concatenate([main, sums, aggregates]).astype(np.int8)
 
 

@@ -1,22 +1,14 @@
 """The numbers that must not fall, and what it takes for rising raw scores to guarantee them."""
 
-from dataclasses import replace
 
 import numpy as np
 
 from treecore_py.data.encoded import Encoded
 from treecore_py.model import links
 from treecore_py.model.model import Model
+from treecore_py.review.reading import UNORDERED_LINKS
 
-UNORDERED_LINKS = ("shares", "softmax")
-
-
-def with_one_score(model: Model) -> Model:
-    """A model of two class shares as one of the second share alone. Any other model as it is."""
-    if model.link != "shares" or model.trees.values.shape[1] != 2 or len(model.baseline) != 2:
-        return model
-    trees = replace(model.trees, values=np.ascontiguousarray(model.trees.values[:, 1:]))
-    return replace(model, trees=trees, baseline=model.baseline[1:], link="at_least")
+LEAST_FALL = 1e-300
 
 
 def link_doubt(model: Model) -> str | None:
@@ -39,21 +31,27 @@ class Judge:
             )
 
     def falls(self, table: Encoded) -> np.ndarray:
-        """For rows 0 and 1, 2 and 3 and so on, the most by which a score falls from one to the other."""
+        """For rows 0 and 1, 2 and 3 and so on, the most by which a score falls from one to the other.
+
+        A label that falls with a probability adds 1. One that falls alone is the least of all falls.
+        """
+        raw = self.model.predictor.raw(table)
         with np.errstate(all="ignore"):
-            scores = self._scores(self.model.predictor.raw(table))
-            return np.nan_to_num(scores[::2] - scores[1::2]).max(axis=1)
+            scores = self._scores(raw)
+            falls = np.nan_to_num(scores[::2] - scores[1::2]).max(axis=1, initial=0)
+        if self.model.classes is None:
+            return falls
+        labels = links.class_codes(self.model, raw)
+        return falls + (labels[::2] > labels[1::2]) * np.where(falls > 0, 1, LEAST_FALL)
 
     def _scores(self, raw: np.ndarray) -> np.ndarray:
         model = self.model
         if model.classes is None:
             return links.numbers(model, raw)
-        if model.link in UNORDERED_LINKS:
-            tails = np.cumsum(links.probabilities(model, raw)[:, :0:-1], axis=1)
-            tails = tails.round(12) if len(model.classes) > 2 else tails  # these sums are not exact
-        else:
-            tails = links.at_least(model, raw)
-        return np.column_stack([tails, links.class_codes(model, raw)])
+        if model.link not in UNORDERED_LINKS:
+            return links.at_least(model, raw)
+        tails = np.cumsum(links.probabilities(model, raw)[:, :0:-1], axis=1)
+        return tails.round(12) if len(model.classes) > 2 else tails  # these sums are not exact
 
 
 def _has_order(classes: np.ndarray | None) -> bool:

@@ -35,7 +35,8 @@ class Programme:
         self.costs: list[float] = []
         self.cells: list[tuple[int, int, float]] = []
         self.limits: list[tuple[float, float]] = []
-        self.forks: dict[int, list[tuple[int, int, int]]] = defaultdict(list)  # by column: node, two flows
+        # By column: its splits, each with the flows to its left and to its right.
+        self.forks: dict[int, list[tuple[int, int, int]]] = defaultdict(list)
         self.leaf_flows: dict[int, int] = {}
         self.terms: dict[int, list[float]] = defaultdict(list)  # by flow: its exact part of the change
 
