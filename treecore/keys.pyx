@@ -1,5 +1,7 @@
 """Base classes of derived keys. An instance owns its scratch memory, so each thread needs its own."""
 
+import numpy as np
+
 
 cdef class Judge:
     """What a search may ask of the splitter about the node being split."""
@@ -16,6 +18,15 @@ cdef class Keys:
 
     cdef void fill(self, Py_ssize_t rule, const uint32_t* rows, Py_ssize_t size, double* out) noexcept nogil:
         """Write the key of `rows[i]` under `rule` to `out[i]`."""
+
+    def evaluate(self, Py_ssize_t rule, Py_ssize_t n_rows):
+        """The key of every row."""
+        keys = np.empty(n_rows + 1)
+        cdef double[::1] out = keys
+        cdef uint32_t[::1] rows = np.arange(n_rows + 1, dtype=np.uint32)
+        with nogil:
+            self.fill(rule, &rows[0], n_rows, &out[0])
+        return keys[:n_rows]
 
 
 cdef class KeySearch(Keys):

@@ -38,6 +38,10 @@ TC_AVX2_TARGET static inline void tc_members_avx2(const uint8_t *set, const uint
 #define tc_members_avx2(set, codes, size, out) ((void)0)
 #endif
 
+/* Adds two int64 fields with one vector instruction. */
+typedef int64_t tc_pair __attribute__((vector_size(16), may_alias, aligned(8)));
+#define tc_add_pair(to, from) (*(tc_pair *)(to) += *(const tc_pair *)&(from))
+
 #define tc_load(p) __atomic_load_n(p, __ATOMIC_SEQ_CST)
 #define tc_store(p, v) __atomic_store_n(p, v, __ATOMIC_SEQ_CST)
 #define tc_swap(p, v) __atomic_exchange_n(p, v, __ATOMIC_SEQ_CST)

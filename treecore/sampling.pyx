@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 from treecore.draws cimport draw, draw_below, draw_uniform
 
 
-def seeds(uint64_t seed, Py_ssize_t first, Py_ssize_t last):
-    """Seeds number `first:last` of the family that `seed` names."""
-    return np.array([draw(seed, i) for i in range(first, last)], np.uint64)
+def seed_at(uint64_t seed, int64_t position):
+    """One of the family of seeds that `seed` names."""
+    return draw(seed, position)
 
 
 def uniforms(uint64_t seed, Py_ssize_t first, Py_ssize_t last):

@@ -1,7 +1,29 @@
 """Decision trees, forests and boosting that are guaranteed monotone."""
 
+from treecore_py.data_check import DataCheck, check_monotone_data
+from treecore_py.estimators.boosting import BoostingClassifier, BoostingRegressor
 from treecore_py.estimators.forest import ForestClassifier, ForestRegressor
+from treecore_py.estimators.tree import TreeClassifier, TreeRegressor
 from treecore_py.linked import Relational, Table
+from treecore_py.review.convert import convert
+from treecore_py.review.reasons import Reason
+from treecore_py.review.verify import Verdict, verify_monotone
 from treecore_py.storage import load
 
-__all__ = ["ForestClassifier", "ForestRegressor", "Relational", "Table", "load"]
+__all__ = [
+    "BoostingClassifier",
+    "BoostingRegressor",
+    "DataCheck",
+    "ForestClassifier",
+    "ForestRegressor",
+    "Reason",
+    "Relational",
+    "Table",
+    "TreeClassifier",
+    "TreeRegressor",
+    "Verdict",
+    "check_monotone_data",
+    "convert",
+    "load",
+    "verify_monotone",
+]

@@ -2,11 +2,14 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from numbers import Integral
 from typing import TypeVar
 
 import joblib
+
+from treecore.team import Team
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -69,6 +72,21 @@ def map_threads(function: Callable[[Item], Result], items: Iterable[Item], n_thr
     if failures:
         raise failures[0]
     return [results[position] for position in range(len(results))]
+
+
+@contextmanager
+def team_of(n_threads: int) -> Iterator[Team]:
+    """Threads that wait inside a kernel for its tasks."""
+    team = Team(n_threads)
+    helpers = [threading.Thread(target=team.serve, args=(i,), daemon=True) for i in range(1, n_threads)]
+    try:
+        for helper in helpers:
+            helper.start()
+        yield team
+    finally:
+        team.close()
+        for helper in filter(threading.Thread.is_alive, helpers):
+            helper.join()
 
 
 def runs(size: int, step: int) -> list[tuple[int, int]]:

@@ -2,11 +2,14 @@
 
 import json
 import os
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import log_loss
 
 
 @dataclass
@@ -56,3 +59,28 @@ def public(group: str, name: str) -> Task:
     y = X.pop(about["target"]).to_numpy()
     X = X.astype({column: "category" for column in X if not pd.api.types.is_numeric_dtype(X[column])})
     return Task(name, about["task"], X, y, [about["monotone"].get(column, 0) for column in X])
+
+
+def train_and_test(table: str, test_rows: int = 100_000) -> tuple[Task, Task]:
+    """The flights, or a generated table such as "2000x10"; a final r means regression, and m five classes."""
+    if table == "flights":
+        task = public("large", "flights")
+        order = np.random.default_rng(0).permutation(len(task.y))
+        parts = [np.sort(rows) for rows in np.split(order, [len(order) * 4 // 5])]
+        return tuple(replace(task, X=task.X.iloc[rows], y=task.y[rows]) for rows in parts)
+    kind = {"r": "regression", "m": "multiclass"}.get(table[-1], "binary")
+    rows, columns = map(int, table.rstrip("rm").split("x"))
+    task, name = generated(rows + test_rows, columns, kind), f"{rows:,} x {columns}, {kind}"
+    return tuple(
+        replace(task, name=name, X=task.X[at], y=task.y[at]) for at in (slice(rows), slice(rows, None))
+    )
+
+
+def scorer(model: Any) -> Callable:
+    return getattr(model, "predict_proba", model.predict)
+
+
+def held_out_loss(model: Any, test: Task) -> float:
+    """Log loss, or mean squared error."""
+    scores = scorer(model)(test.X)
+    return float(np.mean((scores - test.y) ** 2) if test.kind == "regression" else log_loss(test.y, scores))

@@ -21,10 +21,13 @@ from treecore_py.data.targets import (
     read_numbers,
     read_weights,
 )
+from treecore_py.estimators.explained import Explained
+from treecore_py.estimators.exported import Exported
 from treecore_py.estimators.parameters import Rule, check_parameters
 from treecore_py.growth.limits import UNLIMITED, Limits, read_limits, share_of
+from treecore_py.growth.oblique import ObliqueKeys
 from treecore_py.growth.predictors import Inputs, Predictors
-from treecore_py.linked import Relational
+from treecore_py.linked import AggregateKeys, Relational, read_linked
 from treecore_py.model import links
 from treecore_py.model.importances import gain_shares
 from treecore_py.model.model import Model
@@ -44,7 +47,7 @@ def _with_weight(weights: np.ndarray | None) -> tuple[Rows, np.ndarray | None]:
     return rows, weights[rows]
 
 
-class Estimator(BaseEstimator):
+class Estimator(Explained, Exported, BaseEstimator):
     """A fitted estimator is its parameters and its attributes that end in "_", of which `model_` is one."""
 
     model_: Model
@@ -81,8 +84,6 @@ class Estimator(BaseEstimator):
             self._parameter, ("categorical_features", "missing_values", "monotone_constraints")
         )
         if isinstance(X, Relational):
-            from treecore_py.linked import read_linked
-
             return Inputs(*read_linked(X, categorical, codes, constraints, rows))
         schema, table = read_table(X, categorical, codes, rows)
         return Inputs(schema, table, read_directions(schema, constraints))
@@ -97,14 +98,10 @@ class Estimator(BaseEstimator):
     def _predictors(self, inputs: Inputs, role: str, l1: float = 0.0) -> Predictors:
         oblique = aggregates = None
         if self._parameter("oblique"):
-            from treecore_py.growth.oblique import ObliqueKeys
-
             sampled = self._parameter("max_features")
             sampled = None if sampled is None else share_of(len(inputs.directions), sampled)
             oblique = ObliqueKeys(inputs.schema, inputs.table, inputs.directions, l1, sampled)
         if inputs.linkage is not None:
-            from treecore_py.linked import AggregateKeys
-
             aggregates = AggregateKeys(
                 inputs.linkage, inputs.table, self._parameter("aggregate_search"), role
             )
@@ -131,13 +128,16 @@ class Estimator(BaseEstimator):
         except AttributeError:
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first") from None
 
-    def _encode(self, X: Any) -> Encoded:
-        model = self._model
-        if model.linkage is not None:
-            return model.linkage.encode(model.schema, X)
+    @staticmethod
+    def _encode_as(fitted: Model | Inputs, X: Any) -> Encoded:
+        if fitted.linkage is not None:
+            return fitted.linkage.encode(fitted.schema, X)
         if isinstance(X, Relational):
             raise TypeError("X is a Relational, but the model was fitted on a single table")
-        return encode(model.schema, X)
+        return encode(fitted.schema, X)
+
+    def _encode(self, X: Any) -> Encoded:
+        return self._encode_as(self._model, X)
 
     def _raw(self, X: Any) -> np.ndarray:
         table = self._encode(X)

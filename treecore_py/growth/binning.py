@@ -25,12 +25,12 @@ SERIAL_CELLS = 100_000
 Allocate = Callable[[tuple[int, ...], type], np.ndarray]
 
 
-def edge_sample(n_rows: int) -> np.ndarray:
-    """The rows that decide the edges: one from each of many equal runs, whatever else is known."""
-    if n_rows <= EDGE_SAMPLE:
+def spread_sample(n_rows: int, most: int = EDGE_SAMPLE) -> np.ndarray:
+    """One row from each of `most` equal runs: it depends on the number of rows alone."""
+    if n_rows <= most:
         return np.arange(n_rows)
-    start = np.arange(EDGE_SAMPLE + 1) * n_rows // EDGE_SAMPLE
-    return start[:-1] + (uniforms(0, 0, EDGE_SAMPLE) * np.diff(start)).astype(np.int64)
+    start = np.arange(most + 1) * n_rows // most
+    return start[:-1] + (uniforms(0, 0, most) * np.diff(start)).astype(np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ class Binning:
     def learn(
         cls, schema: Schema, table: Encoded, max_bins: int | None, n_threads: int, exact: bool = False
     ) -> "Binning":
-        rows = edge_sample(table.n_rows) if max_bins else np.arange(table.n_rows)
+        rows = spread_sample(table.n_rows) if max_bins else np.arange(table.n_rows)
         codes, levels = missing_codes(schema), count_levels(schema)
         by_column = table.data[rows].tocsc() if table.sparse else None
         columns = None if table.sparse else table.columns()

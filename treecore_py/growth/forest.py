@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from treecore.sampling import bootstrap, seeds, uniforms
+from treecore.sampling import bootstrap, seed_at, uniforms
 from treecore_py.data.encoded import Encoded
 from treecore_py.growth.grower import Grower, Grown, Sample
 from treecore_py.growth.policy import CACHED_ROWS
@@ -29,7 +29,7 @@ class Bags:
     n_draws: int | None
 
     def tree_seed(self, tree: int) -> int:
-        return int(seeds(self.seed, tree, tree + 1)[0])
+        return seed_at(self.seed, tree)
 
     def sample(self, tree: int) -> Sample:
         if self.n_draws is None:
@@ -55,9 +55,8 @@ def grow_forest(
     with Progress(len(trees), verbose) as progress:
 
         def grow_batch(batch: range) -> Finished:
-            grown = grower.grow(
-                [bags.sample(tree) for tree in batch], seeds(bags.seed, batch.start, batch.stop)
-            )
+            seeds = np.array([bags.tree_seed(tree) for tree in batch], np.uint64)
+            grown = grower.grow([bags.sample(tree) for tree in batch], seeds)
             progress.advance(len(batch))
             return finish(grown)
 

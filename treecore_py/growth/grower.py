@@ -46,7 +46,8 @@ class Grown:
         by_node = np.zeros((len(self.nodes), values.shape[1]))
         by_node[leaves] = values
         weights = None if self.target.emphasis is None else self.node_weights()
-        self.predictors.projector().project(self.nodes, self.roots, by_node, weights)
+        projector = self.predictors.projector(self.target.statistics.criterion == "absolute_error")
+        projector.project(self.nodes, self.roots, by_node, weights)
         return by_node[leaves]
 
     def layout(self) -> tuple[np.ndarray, Trees]:

@@ -12,7 +12,7 @@ from treecore_py.data.encoded import Encoded
 from treecore_py.data.schema import Column, Schema
 from treecore_py.model.model import Model
 from treecore_py.model.predictor import count_levels
-from treecore_py.model.trees import AGGREGATE, OBLIQUE, SUBSET, THRESHOLD, Lists, Sums, Trees
+from treecore_py.model.trees import AGGREGATE, THRESHOLD, Lists, Sums, Trees
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,19 +54,28 @@ class Predictors:
             self.table = Encoded([*inputs.table.each_column(), *extra], inputs.table.n_rows)
             self.directions = np.concatenate([inputs.directions, directions]).astype(np.int8)
 
+    def widen(self, table: Encoded) -> Encoded:
+        """Other rows, with the same extra columns."""
+        if not self.computed:
+            return table
+        keys = self.computed.keys(self.inputs.linkage, table.linked)
+        extra = [keys.evaluate(rule, table.n_rows) for rule in range(len(self.computed))]
+        return Encoded([*table.each_column(), *extra], table.n_rows)
+
     def searches(self) -> tuple[Any, Any]:
         """A new search for oblique sums and one for aggregates, either of which may be None."""
         return tuple(None if keys is None else keys.search() for keys in (self.oblique, self.aggregates))
 
-    def projector(self) -> Projector:
+    def projector(self, robust: bool = False) -> Projector:
+        """A `robust` one pools ranks, so that one huge median does not drag its neighbours along."""
         n_codes, n_levels = [len(column.codes) for column in self.schema.columns], count_levels(self.schema)
         # Solving larger subtrees exactly costs more and, once a forest averages them, gains nothing.
-        return Projector(n_codes, n_levels, 128) if self.role == "forest" else Projector(n_codes, n_levels)
+        return Projector(n_codes, n_levels, 128 if self.role == "forest" else 512, robust)
 
     def flatten(self, nodes: Nodes, roots: np.ndarray, searches: tuple[Any, Any]) -> tuple[np.ndarray, Trees]:
         """Each flat node's index in `nodes`, and the trees, whose leaves are numbered but have no values."""
         source, arrays = flatten(nodes, roots)
-        kind, feature, threshold = arrays["kind"], arrays["feature"], arrays["threshold"]
+        kind, feature = arrays["kind"], arrays["feature"]
         tables: dict[str, Any] = {"subsets": Lists(*nodes.subset_arrays()), "sums": Sums()}
         if searches[0] is not None:
             tables["sums"] = searches[0].rules()
@@ -76,15 +85,5 @@ class Predictors:
             kind[extra], feature[extra] = AGGREGATE, feature[extra] - len(self.inputs.directions)
             found = [] if searches[1] is None else [searches[1].rules()]
             tables["aggregates"] = self.computed.join([self.computed, *found])
-        for name, own, pointers in (
-            ("subsets", SUBSET, threshold),
-            ("sums", OBLIQUE, feature),
-            ("aggregates", AGGREGATE, feature),
-        ):
-            if len(tables.get(name, ())):  # keep the rules in use, in the order of their nodes
-                using = np.flatnonzero(kind == own)
-                tables[name] = tables[name].take(pointers[using].astype(np.int64))
-                pointers[using] = np.arange(len(using))
-        return source, Trees(
-            output=np.zeros(len(roots), np.int32), values=np.zeros((0, 1)), **arrays, **tables
-        )
+        trees = Trees(output=np.zeros(len(roots), np.int32), values=np.zeros((0, 1)), **arrays, **tables)
+        return source, trees.without_unused_rules()

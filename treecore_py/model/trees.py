@@ -1,7 +1,7 @@
 """Trees as flat arrays, with side tables for category sets, oblique sums and aggregates."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -129,6 +129,21 @@ class Trees:
     def left(self) -> np.ndarray:
         """Each node's left child as an index into the node arrays. Meaningless for leaves."""
         return self.child + np.repeat(self.start[:-1], np.diff(self.start))
+
+    def without_unused_rules(self) -> "Trees":
+        """With side tables that hold just the rules in use, in the order of their nodes."""
+        changes: dict[str, Any] = {}
+        for name, kind, pointer in (
+            ("subsets", SUBSET, "threshold"),
+            ("sums", OBLIQUE, "feature"),
+            ("aggregates", AGGREGATE, "feature"),
+        ):
+            if len(getattr(self, name) or ()):
+                using = np.flatnonzero(self.kind == kind)
+                pointers = changes.setdefault(pointer, getattr(self, pointer).copy())
+                changes[name] = getattr(self, name).take(pointers[using].astype(np.int64))
+                pointers[using] = np.arange(len(using))
+        return replace(self, **changes)
 
     @classmethod
     def join(cls, parts: Sequence["Trees"]) -> "Trees":

@@ -1,0 +1,13 @@
+import numpy as np
+
+from treecore.boost.rows import Rows
+from treecore.nodes import Nodes
+from treecore_py.boosting.grid import Grid
+from treecore_py.growth.limits import Limits
+
+class HistogramSplitter:
+    nodes: Nodes
+    def __init__(self, rows: Rows, limits: Limits, min_weight: float, groups: np.ndarray | None) -> None: ...
+    def plant(self, seed: int, grid: Grid, noise: float) -> int: ...
+    def split(self, first: int, last: int) -> tuple[int, int]: ...
+    def steps(self, out: np.ndarray) -> None: ...

@@ -1,0 +1,314 @@
+"""The splitter for gradients. It keeps each leaf's histogram, so that only a smaller child needs building."""
+
+import numpy as np
+
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memset
+
+from treecore.bins cimport Axis
+from treecore.boost.accumulate cimport add_pair, cumulate
+from treecore.boost.gradients cimport Bin, Grid, read_grid
+from treecore.boost.rows cimport Ready, Rows
+from treecore.codes cimport Codes
+from treecore.cpu cimport AVX2, PORTABLE, Only, avx2
+from treecore.maths cimport to_double
+from treecore.memory cimport Growing, Scratch
+from treecore.nodes cimport Node, Nodes
+from treecore.rule cimport LEAF
+from treecore.split.room cimport draw_column, make_room, put_back, set_rule
+from treecore.split.scan cimport Buckets, Levels, Search, Split, Sum, Tag, beats, minus, scan, scan_levels
+
+cdef enum:
+    POOL_BYTES = 1 << 30  # past this, a leaf gives up its histogram, and both its children are built
+
+
+cdef struct Desk:
+    # One thread's scratch. The tags of `ordered` are fixed: bucket i is code i.
+    Buckets ordered, ranked
+    Levels levels
+    uint32_t* subset
+
+
+cdef struct Child:
+    # A node being searched.
+    Py_ssize_t node
+    Bin* histogram
+    bint searched
+    uint8_t* allowed   # by column
+    double* gains      # by column
+
+
+cdef struct Pending:
+    # What a leaf keeps until it is split.
+    Sum left
+    Bin* histogram
+
+
+cdef inline Sum to_sum(Bin packed, int count_bits) noexcept nogil:
+    cdef uint64_t mass = packed.mass
+    return Sum(to_double(mass & ((1ULL << count_bits) - 1)), to_double(mass >> count_bits), to_double(packed.total))
+
+
+cdef class HistogramSplitter:
+    """Grows one tree at a time into `nodes`, from the histograms that `rows` gives.
+
+    `groups` is None, or a (groups, columns) mask of the columns that may share a path.
+    """
+
+    cdef readonly Nodes nodes
+    cdef Rows rows
+    cdef Codes table
+    cdef Scratch memory
+    cdef Desk* desks
+    cdef Search search
+    cdef Grid grid
+    cdef double l2, min_weight, noise
+    cdef Py_ssize_t root, max_depth, max_features, n_groups, n_histograms
+    cdef const uint8_t* groups
+    cdef uint32_t* column_order
+    cdef Growing pending, unused
+    cdef Child built, derived   # the derived child's histogram starts as its parent's
+
+    def __init__(self, Rows rows, limits, double min_weight, groups):
+        self.nodes, self.rows, self.table, self.memory = Nodes(), rows, rows.table, Scratch()
+        self.search.min_count, self.l2, self.min_weight = limits.min_samples_leaf, limits.l2, min_weight
+        self.max_depth, self.max_features = limits.max_depth, limits.max_features
+        self.groups = <const uint8_t*>self.memory.hold(groups, np.uint8)
+        self.n_groups = 0 if groups is None else len(groups)
+        self.pending, self.unused = Growing((np.void, sizeof(Pending))), Growing(np.uintp)
+        cdef Py_ssize_t n_columns = self.table.n_columns, size = self.table.most_codes, thread, code
+        self.column_order = <uint32_t*>self.memory.hold(np.arange(n_columns), np.uint32)
+        self.built.allowed = <uint8_t*>self.memory.zeros(3 * n_columns, 1)
+        self.built.gains = <double*>self.memory.zeros(2 * n_columns, sizeof(double))
+        self.derived.allowed, self.derived.gains = self.built.allowed + n_columns, self.built.gains + n_columns
+        self.desks = <Desk*>self.memory.zeros(rows.team.size, sizeof(Desk))
+        cdef Desk* desk
+        for thread in range(rows.team.size):
+            desk = &self.desks[thread]
+            make_room(self.memory, &desk.ranked, &desk.levels, size)
+            desk.subset = <uint32_t*>self.memory.zeros(size, sizeof(uint32_t))
+            desk.ordered = desk.ranked
+            desk.ordered.tag = <Tag*>self.memory.zeros(size, sizeof(Tag))
+            for code in range(size):
+                desk.ordered.tag[code].code = code
+
+    def plant(self, uint64_t seed, grid, double noise):
+        """Start a tree and return its root. `noise` is the gain that a level has by chance alone."""
+        self.grid = read_grid(grid)
+        self.search.l2 = self.l2 * self.grid.weight_scale
+        self.search.min_weight = self.min_weight * self.grid.weight_scale
+        self.noise = noise * self.grid.total_scale / self.grid.weight_scale * self.grid.total_scale
+        cdef Py_ssize_t node
+        with nogil:
+            for node in range(self.root, self.nodes.table.size):
+                self.release(node)
+            self.root, self.pending.size = self.nodes.add_root(seed), 0
+            memset(self.pending.extend(1), 0, sizeof(Pending))
+            self.examine(self.root, -1)
+        return self.root
+
+    def split(self, Py_ssize_t first, Py_ssize_t last):
+        """Split each of the nodes `first:last` that holds a split. Returns their children's (first, last)."""
+        cdef Py_ssize_t before = self.nodes.table.size, parent
+        with nogil:
+            for parent in range(first, last):
+                if self.nodes.at(parent).kind != LEAF:
+                    self.split_node(parent)
+        return before, self.nodes.table.size
+
+    def steps(self, double[::1] out):
+        """Write each node of the tree's Newton step to its entry of `out`."""
+        cdef Py_ssize_t node
+        for node in range(self.root, self.nodes.table.size):
+            out[node] = self.nodes.at(node).total / (self.nodes.at(node).weight + self.l2 + 1e-300)
+
+    cdef inline Pending* kept(self, Py_ssize_t node) noexcept nogil:
+        return <Pending*>self.pending.data + (node - self.root)
+
+    cdef int acquire(self, Py_ssize_t node) except -1 nogil:
+        if self.unused.size:
+            self.unused.size -= 1
+            self.kept(node).histogram = (<Bin**>self.unused.data)[self.unused.size]
+            return 0
+        with gil:
+            self.kept(node).histogram = <Bin*>self.memory.zeros(self.rows.n_bins, sizeof(Bin))
+        self.n_histograms += 1
+        return 0
+
+    cdef int release(self, Py_ssize_t node) except -1 nogil:
+        if self.kept(node).histogram != NULL:
+            (<Bin**>self.unused.extend(1))[0], self.kept(node).histogram = self.kept(node).histogram, NULL
+        return 0
+
+    cdef void set_sums(self, Py_ssize_t index, Sum sums) noexcept nogil:
+        cdef Node* node = self.nodes.at(index)
+        node.count = <int64_t>sums.count
+        node.weight, node.total = sums.weight / self.grid.weight_scale, sums.total / self.grid.total_scale
+
+    cdef inline bint splittable(self, Py_ssize_t index) noexcept nogil:
+        cdef const Node* node = self.nodes.at(index)
+        return index == self.root or node.depth < self.max_depth and node.count >= 2 * self.search.min_count
+
+    cdef int split_node(self, Py_ssize_t parent) except -1 nogil:
+        cdef Py_ssize_t left = self.nodes.add_children(parent)
+        cdef const Node* node = self.nodes.at(parent)
+        cdef Sum whole = Sum(node.count, node.weight * self.grid.weight_scale, node.total * self.grid.total_scale)
+        cdef Sum part = self.kept(parent).left
+        memset(self.pending.extend(2), 0, 2 * sizeof(Pending))
+        self.set_sums(left, part)
+        self.set_sums(left + 1, minus(whole, part))
+        self.rows.part(self.nodes, parent)
+        cdef Py_ssize_t smaller = left + (2 * part.count > whole.count), larger = 2 * left + 1 - smaller
+        self.kept(larger).histogram, self.kept(parent).histogram = self.kept(parent).histogram, NULL
+        if not self.splittable(larger):
+            return self.release(larger)
+        if self.kept(larger).histogram != NULL:
+            return self.examine(smaller, larger)
+        self.examine(smaller, -1)
+        return self.examine(larger, -1)
+
+    cdef int examine(self, Py_ssize_t built, Py_ssize_t derived) except -1 nogil:
+        """Build one node's histogram, subtract it to get another's (unless that is -1), and search both."""
+        self.acquire(built)
+        self.prepare(&self.built, built)
+        self.prepare(&self.derived, derived)
+        self.rows.fill(built, self.built.histogram, <Ready>ready_avx2 if avx2() else <Ready>ready_portable, <void*>self)
+        self.settle(&self.built)
+        return self.settle(&self.derived) if derived >= 0 else 0
+
+    cdef void prepare(self, Child* child, Py_ssize_t node) noexcept nogil:
+        cdef Py_ssize_t n_columns = self.table.n_columns, drawn = 0, chosen = 0, column
+        cdef uint8_t* permitted = self.built.allowed + 2 * n_columns
+        child.node, child.searched = node, node >= 0 and self.splittable(node)
+        child.histogram = self.kept(node).histogram if node >= 0 else NULL
+        if not child.searched:
+            return
+        if self.max_features >= n_columns:
+            self.permit(node, child.allowed)
+            return
+        self.permit(node, permitted)
+        memset(child.allowed, 0, n_columns)
+        while drawn < n_columns and chosen < self.max_features:
+            column = draw_column(self.column_order, n_columns, self.nodes.at(node).seed, drawn)
+            child.allowed[column] = permitted[column]
+            chosen += permitted[column]
+            drawn += 1
+        put_back(self.column_order, drawn)
+
+    cdef void permit(self, Py_ssize_t node, uint8_t* permitted) noexcept nogil:
+        """The columns of the groups that hold every column split on above the node."""
+        cdef Py_ssize_t n_columns = self.table.n_columns, group, above, column
+        cdef const uint8_t* members
+        memset(permitted, self.n_groups == 0, n_columns)
+        for group in range(self.n_groups):
+            members, above = self.groups + group * n_columns, self.nodes.at(node).parent
+            while above >= 0 and members[self.nodes.at(above).feature]:
+                above = self.nodes.at(above).parent
+            if above < 0:
+                for column in range(n_columns):
+                    permitted[column] |= members[column]
+
+    cdef int settle(self, Child* child) except -1 nogil:
+        """Scan the best column again, for the split itself. Ties go to the first, whichever thread had it."""
+        cdef Py_ssize_t slot, winner = -1, column
+        cdef double gain = 0
+        cdef Split best
+        if child.node == self.root:
+            self.set_sums(self.root, sum_of(self, child.histogram, 0))
+        for slot in range(self.table.n_columns if child.searched else 0):
+            column = self.rows.column_of[slot]
+            if child.allowed[column] and beats(child.gains[column], gain):
+                winner, gain = slot, child.gains[column]
+        if winner < 0:
+            return self.release(child.node)
+        best.gain = -1
+        if avx2():
+            rescan_avx2(self, child.histogram, winner, &best)
+        else:
+            rescan_portable(self, child.histogram, winner, &best)
+        best.feature = self.rows.column_of[winner]
+        best.gain *= self.grid.weight_scale / self.grid.total_scale / self.grid.total_scale
+        set_rule(self.nodes, self.nodes.at(child.node), &best, self.table, self.desks[0].subset)
+        self.kept(child.node).left = best.left
+        if (self.n_histograms - self.unused.size) * self.rows.n_bins * sizeof(Bin) > POOL_BYTES:
+            self.release(child.node)
+        return 0
+
+
+cdef inline Sum sum_of(HistogramSplitter self, const Bin* histogram, Py_ssize_t slot) noexcept nogil:
+    cdef const Axis* axis = &self.table.bins.axes[self.rows.column_of[slot]]
+    cdef Bin whole = Bin(0, 0)
+    cdef Py_ssize_t code
+    for code in range(0 if axis.unordered else axis.n_values - 1, axis.n_values + axis.n_gaps):
+        add_pair(&whole, histogram[self.rows.offset[slot] + code])
+    return to_sum(whole, self.grid.count_bits)
+
+
+cdef inline double scan_slot(
+    HistogramSplitter self, const Bin* histogram, Py_ssize_t slot, Desk* desk, Split* best
+) noexcept nogil:
+    cdef Py_ssize_t column = self.rows.column_of[slot], code, size = 0
+    cdef const Axis* axis = &self.table.bins.axes[column]
+    cdef const Bin* bins = histogram + self.rows.offset[slot]
+    cdef Buckets* buckets = &desk.ordered
+    cdef Only count = buckets.count, weight = buckets.weight, total = buckets.total
+    cdef int count_bits = self.grid.count_bits
+    cdef Search search = self.search
+    cdef Sum own
+    search.node = sum_of(self, histogram, slot)
+    if axis.unordered:
+        for code in range(axis.n_values + 1):
+            desk.levels.sum[size], desk.levels.tag[size].code = to_sum(bins[code], count_bits), code
+            size += bins[code].mass != 0
+        desk.ranked.n_values = axis.n_values
+        return scan_levels(&search, &desk.levels, size, &desk.ranked, self.noise, best, desk.subset)
+    for code in range(((axis.n_values + 3) >> 2) * 4):
+        own = to_sum(bins[code], count_bits)
+        count[code], weight[code], total[code] = own.count, own.weight, own.total
+    buckets.size, buckets.n_values, buckets.n_gaps = axis.n_values, axis.n_values, 0
+    for code in range(axis.n_values, axis.n_values + axis.n_gaps):
+        if bins[code].mass:
+            buckets.gap[buckets.n_gaps], buckets.gap_tag[buckets.n_gaps] = to_sum(bins[code], count_bits), Tag(code, 0)
+            buckets.n_gaps += 1
+    return scan(&search, buckets, self.table.directions[column], best)
+
+
+cdef inline void finish_slots(HistogramSplitter self, Py_ssize_t first, Py_ssize_t last, Desk* desk) noexcept nogil:
+    """Ordered bins become running sums, which subtract just as well. Each column's top gain is noted."""
+    cdef const Axis* axis
+    cdef Child* child
+    cdef Bin* bins
+    cdef int64_t* own
+    cdef int64_t* rest
+    cdef Py_ssize_t slot, column, i
+    cdef Split unbeaten
+    unbeaten.gain = 1e308
+    for slot in range(first, last):
+        column = self.rows.column_of[slot]
+        axis, bins = &self.table.bins.axes[column], self.built.histogram + self.rows.offset[slot]
+        if not axis.unordered:
+            cumulate(bins, axis.n_values)
+        if self.derived.histogram != NULL:
+            own, rest = <int64_t*>bins, <int64_t*>(self.derived.histogram + self.rows.offset[slot])
+            for i in range(2 * (axis.n_values + axis.n_gaps)):
+                rest[i] -= own[i]
+        for i in range(2):
+            child = &self.derived if i else &self.built
+            if child.searched and child.allowed[column]:
+                child.gains[column] = scan_slot(self, child.histogram, slot, desk, &unbeaten)
+
+
+cdef AVX2 ready_avx2(void* self, Py_ssize_t first, Py_ssize_t last, int thread) noexcept nogil:
+    finish_slots(<HistogramSplitter>self, first, last, &(<HistogramSplitter>self).desks[thread])
+
+
+cdef PORTABLE ready_portable(void* self, Py_ssize_t first, Py_ssize_t last, int thread) noexcept nogil:
+    finish_slots(<HistogramSplitter>self, first, last, &(<HistogramSplitter>self).desks[thread])
+
+
+cdef AVX2 rescan_avx2(HistogramSplitter self, const Bin* histogram, Py_ssize_t slot, Split* best) noexcept nogil:
+    scan_slot(self, histogram, slot, self.desks, best)
+
+
+cdef PORTABLE rescan_portable(HistogramSplitter self, const Bin* histogram, Py_ssize_t slot, Split* best) noexcept nogil:
+    scan_slot(self, histogram, slot, self.desks, best)

@@ -1,0 +1,179 @@
+"""Which rows are in which node of the tree being boosted. Each node's rows ascend."""
+
+import numpy as np
+
+from libc.string cimport memcpy
+
+from treecore.boost.accumulate cimport AHEAD
+from treecore.codes cimport code_at
+from treecore.cpu cimport AVX2, PORTABLE, avx2, prefetch
+from treecore.draws cimport draw_uniform
+from treecore.memory cimport address
+from treecore.nodes cimport Node
+from treecore.split.room cimport mark_left
+from treecore.team cimport Task
+
+SPARE_ROWS = AHEAD
+
+cdef enum:
+    CHUNK = 8192
+    SCORES_PER_TASK = 1 << 15
+
+
+cdef inline Span chunk_of(const Parting* parting, Py_ssize_t chunk) noexcept nogil:
+    cdef int64_t start = chunk * parting.span.size // parting.n_chunks
+    return Span(parting.span.start + start, (chunk + 1) * parting.span.size // parting.n_chunks - start)
+
+
+cdef inline void sort_out(RowLists self, Py_ssize_t chunk) noexcept nogil:
+    """Copy a chunk to the spare list: the left rows from its front, the right ones from its back."""
+    cdef Parting parting = self.parting
+    cdef Span span = chunk_of(&parting, chunk)
+    cdef const uint32_t* rows = self.rows + span.start
+    cdef const uint8_t* marks = self.marks
+    cdef const double* weights = self.weights
+    cdef uint32_t* front = self.spare + span.start
+    cdef uint32_t* back = front + span.size - 1
+    cdef Py_ssize_t i, n_left = 0
+    cdef uint32_t row, code
+    if parting.stripe.data == NULL:
+        for i in range(span.size):
+            front[n_left] = back[n_left - i] = row = span.start + i
+            n_left += (weights == NULL or weights[row] > 0) & (
+                parting.fraction == 1 or draw_uniform(parting.seed, self.first_position + row) < parting.fraction
+            )
+    elif parting.stripe.step == 1 and not parting.marked:
+        for i in range(span.size):
+            front[n_left] = back[n_left - i] = row = rows[i]
+            n_left += parting.stripe.data[row] <= parting.last_left
+    else:
+        for i in range(span.size):
+            prefetch(parting.stripe.data + rows[i + AHEAD] * parting.stripe.step)
+            front[n_left] = back[n_left - i] = row = rows[i]
+            code = code_at(&parting.stripe, row)
+            n_left += (code <= parting.last_left) | marks[code]
+    self.lefts[chunk + 1] = n_left
+
+
+cdef inline void copy_back(RowLists self, Py_ssize_t chunk) noexcept nogil:
+    cdef Span span = chunk_of(&self.parting, chunk)
+    cdef int64_t before = self.lefts[chunk], n_left = self.lefts[chunk + 1] - before, i
+    cdef uint32_t* right = self.rows + span.start + self.lefts[self.parting.n_chunks] - before
+    cdef const uint32_t* back = self.spare + span.start + span.size - 1
+    memcpy(self.rows + self.parting.span.start + before, self.spare + span.start, n_left * sizeof(uint32_t))
+    for i in range(span.size - n_left):
+        right[i] = back[-i]
+
+
+cdef PORTABLE sort_out_task(void* self, Py_ssize_t chunk, int thread) noexcept nogil:
+    sort_out(<RowLists>self, chunk)
+
+
+cdef AVX2 copy_back_avx2(void* self, Py_ssize_t chunk, int thread) noexcept nogil:
+    copy_back(<RowLists>self, chunk)
+
+
+cdef PORTABLE copy_back_portable(void* self, Py_ssize_t chunk, int thread) noexcept nogil:
+    copy_back(<RowLists>self, chunk)
+
+
+cdef inline const uint32_t* first_from(const uint32_t* rows, Py_ssize_t size, int64_t row) noexcept nogil:
+    cdef Py_ssize_t half
+    while size > 0:
+        half = (size + 1) >> 1
+        rows += half if rows[half - 1] < row else 0
+        size -= half
+    return rows
+
+
+cdef void add_task(void* context, Py_ssize_t task, int thread) noexcept nogil:
+    add_values(<RowLists>context, task * SCORES_PER_TASK)
+
+
+cdef inline void add_values(RowLists self, int64_t first) noexcept nogil:
+    """Every leaf's turn at one run of the scores, which stays in the cache meanwhile."""
+    cdef const uint32_t* row
+    cdef const uint32_t* end
+    cdef double* scores = self.scores
+    cdef double value
+    cdef Py_ssize_t node, kind
+    cdef Span span
+    for node in range(self.root, self.root + self.by_node.size // 4):
+        if self.nodes.at(node).child:
+            continue
+        value = self.values[node]
+        for kind in range(2):
+            span = self.spans(node)[kind]
+            row = first_from(self.rows + span.start, span.size, first)
+            end = first_from(self.rows + span.start, span.size, first + SCORES_PER_TASK)
+            while row < end:
+                scores[row[0]] += value
+                row += 1
+
+
+cdef class RowLists:
+    """Works in `room`, a zeroed uint32 (2, rows + SPARE_ROWS); `room[0]` is the list that spans refer to.
+
+    Rows of weight 0 are never learned from. Row i draws as position `first_position + i` of the whole table.
+    """
+
+    def __init__(self, Codes table, weights, room, int64_t first_position, Team team):
+        self.memory, self.table, self.team, self.first_position = Scratch(), table, team, first_position
+        self.weights = <const double*>self.memory.hold(weights, np.float64)
+        self.rows = <uint32_t*>self.memory.hold(room, np.uint32)
+        self.spare = self.rows + table.n_rows + AHEAD
+        self.marks = <uint8_t*>self.memory.zeros(table.most_codes, 1)
+        self.lefts = <int64_t*>self.memory.zeros(table.n_rows // CHUNK + 2, sizeof(int64_t))
+        self.by_node = Growing(np.int64)
+
+    def start(self, Py_ssize_t root, uint64_t seed, double fraction):
+        """Begin the tree whose root will be node `root`, on a random `fraction` of the rows."""
+        cdef int64_t n_rows = self.table.n_rows, learning = n_rows, row
+        cdef uint32_t* rows = self.rows
+        with nogil:
+            self.root, self.by_node.size = root, 0
+            self.by_node.extend(4)
+            if fraction < 1 or self.weights != NULL:
+                self.parting.stripe.data, self.parting.seed, self.parting.fraction = NULL, seed, fraction
+                learning = self.cut(Span(0, n_rows))
+            else:
+                for row in range(n_rows):
+                    rows[row] = row
+            self.spans(root)[0], self.spans(root)[1] = Span(0, learning), Span(learning, n_rows - learning)
+
+    cdef int64_t cut(self, Span span) noexcept nogil:
+        """Part a span stably, and return the size of its left part."""
+        cdef Py_ssize_t n_chunks = (span.size + CHUNK - 1) // CHUNK, chunk
+        self.parting.span, self.parting.n_chunks = span, n_chunks
+        self.team.run(sort_out_task, <void*>self, n_chunks, True)
+        for chunk in range(n_chunks):
+            self.lefts[chunk + 1] += self.lefts[chunk]
+        self.team.run(<Task>copy_back_avx2 if avx2() else <Task>copy_back_portable, <void*>self, n_chunks, True)
+        return self.lefts[n_chunks]
+
+    cdef int part(self, Nodes nodes, Py_ssize_t parent) except -1 nogil:
+        cdef const Node* node = nodes.at(parent)
+        cdef Py_ssize_t kind
+        cdef int64_t n_left
+        cdef Span span
+        self.by_node.extend(max(0, 4 * (node.child + 2 - self.root) - self.by_node.size))
+        self.parting.stripe = self.table.stripes[node.feature]
+        self.parting.last_left = mark_left(node, &self.table.bins.axes[node.feature], nodes.subsets(), self.marks, 1)
+        self.parting.marked = node.gaps != 0 or self.parting.last_left < 0
+        for kind in range(2):
+            span = self.spans(parent)[kind]
+            n_left = self.cut(span)
+            self.spans(node.child)[kind] = Span(span.start, n_left)
+            self.spans(node.child + 1)[kind] = Span(span.start + n_left, span.size - n_left)
+        mark_left(node, &self.table.bins.axes[node.feature], nodes.subsets(), self.marks, 0)
+        return 0
+
+    def learning_spans(self):
+        """The start and the size of the learning rows of each node of the tree, from its root on."""
+        return self.by_node.to_array().reshape(-1, 4).T[:2]
+
+    def add(self, Nodes nodes, values, scores):
+        """Add each leaf's entry of `values` (float64, by node) to the `scores` (float64) of its rows."""
+        self.nodes, self.values, self.scores = nodes, <const double*>address(values), <double*>address(scores)
+        with nogil:
+            self.team.run(add_task, <void*>self, (self.table.n_rows + SCORES_PER_TASK - 1) // SCORES_PER_TASK, True)

@@ -1,0 +1,1 @@
+"""Gradient boosting: losses, one round's trees, and how many rounds to run."""

@@ -1,0 +1,107 @@
+"""A whole fit: bin the rows, let held-out ones choose the number of rounds, and keep the model."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from treecore.sampling import seed_at
+from treecore_py.boosting.losses import Loss
+from treecore_py.boosting.rounds import Course, HistogramRounds, KeyedRounds, Rounds
+from treecore_py.boosting.settings import Settings
+from treecore_py.boosting.stopping import Trial, held_out_parts, run_until_stale
+from treecore_py.data.encoded import Encoded
+from treecore_py.growth.binning import Binning
+from treecore_py.growth.limits import Limits
+from treecore_py.growth.predictors import Predictors
+from treecore_py.growth.progress import Progress
+from treecore_py.model.model import Model
+from treecore_py.threads import team_of
+
+CELLS_PER_THREAD = 10_000  # each column counts as 400 rows more, for its scans
+MOST_TRANSPOSED_COLUMNS = 100  # past this, parting rows is too small a share of the work to pay for the copy
+UNVALIDATED_ROUNDS = 100  # for a table too small to hold any rows out
+
+
+class Validation(NamedTuple):
+    table: Encoded
+    y: np.ndarray
+    weights: np.ndarray | None
+
+
+class Plan(NamedTuple):
+    settings: Settings
+    limits: Limits
+    groups: np.ndarray | None
+    seed: int
+    n_threads: int
+
+
+class Outcome(NamedTuple):
+    model: Model
+    n_rounds: int
+    losses: np.ndarray
+    cuts: np.ndarray | None  # by round, where they move
+
+
+def boost(
+    predictors: Predictors,
+    y: np.ndarray,
+    weights: np.ndarray | None,
+    loss: Loss,
+    validation: Validation | None,
+    plan: Plan,
+) -> Outcome:
+    settings, n_train, n_columns = plan.settings, len(y), len(predictors.directions)
+    tables, binned = [predictors.inputs.table], [predictors.table]
+    if validation is not None:
+        tables.append(validation.table)
+        binned.append(predictors.widen(validation.table))
+        y = np.concatenate([y, validation.y])
+    y = loss.rescale(y, n_train)
+    binning = Binning.learn(predictors.schema, predictors.table, settings.max_bins, plan.n_threads)
+    transposed = n_columns <= MOST_TRANSPOSED_COLUMNS
+    codes = binning.encode(binned, len(y), predictors.directions, plan.n_threads, transposed)
+    with team_of(min(plan.n_threads, 1 + (len(y) + 400) * n_columns // CELLS_PER_THREAD)) as team:
+        rate, subsample = (float(settings.parameters[name]) for name in ("learning_rate", "subsample"))
+        course = Course(predictors, tables, codes, y, loss, plan.limits, rate, subsample, plan.groups, team)
+        rounds, n_rounds, losses = _run(course, weights, validation, plan)
+        cuts = np.array(rounds.cuts[:n_rounds]) if loss.kernel == "ordinal" else None
+        return Outcome(rounds.model(n_rounds), n_rounds, losses * loss.error_unit(), cuts)
+
+
+def _run(
+    course: Course, weights: np.ndarray | None, validation: Validation | None, plan: Plan
+) -> tuple[Rounds, int, np.ndarray]:
+    settings, predictors = plan.settings, course.predictors
+    keyed = len(predictors.directions) == 0 or any(search is not None for search in predictors.searches())
+    start = KeyedRounds if keyed else HistogramRounds
+    n_train, n_rounds, losses = predictors.table.n_rows, settings.most_rounds, np.zeros(0)
+    parts, judged = [], np.ones(len(course.y))
+    judged[:n_train] = 1 if weights is None else weights
+    if validation is not None:
+        parts = [np.arange(n_train, len(course.y))]
+        judged[n_train:] = 1 if validation.weights is None else validation.weights / validation.weights.max()
+    elif settings.stops:
+        parts = held_out_parts(course.y, seed_at(plan.seed, -1), settings.fraction, settings.n_parts)
+        n_rounds = n_rounds if parts else min(n_rounds, UNVALIDATED_ROUNDS)
+    trials = []
+    for number, rows in enumerate(parts):
+        learning = judged.copy()
+        learning[rows] = 0
+        trials.append(Trial(start(course, learning, plan.seed + number), rows, judged[rows]))
+    del judged
+    if trials:
+        patience = settings.parameters["n_iter_no_change"] if settings.stops else n_rounds
+        with Progress(n_rounds, settings.verbose, "round") as progress:
+            losses = run_until_stale(trials, n_rounds, patience, progress)
+        n_rounds = int(np.argmin(losses)) + 1 if settings.stops else n_rounds
+        if not settings.refits:
+            return trials[0].rounds, n_rounds, losses
+        n_rounds = round(n_rounds * (1 + settings.fraction / 2))  # more rows bear more rounds
+        trials.clear()
+    rounds = start(course, weights, plan.seed)
+    with Progress(n_rounds, settings.verbose, "round") as progress:
+        for _ in range(n_rounds):
+            rounds.advance()
+            progress.advance()
+    return rounds, n_rounds, losses

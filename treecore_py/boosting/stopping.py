@@ -1,0 +1,53 @@
+"""How many rounds to run: held-out rows say when the loss has stopped falling."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from treecore.sampling import uniforms
+from treecore_py.boosting.rounds import Rounds
+from treecore_py.growth.progress import Progress
+
+
+def dealing_order(y: np.ndarray, seed: int) -> np.ndarray:
+    """The rows sorted by target, ties at random. Dealt out in turn, they give parts that are all alike."""
+    shuffled = np.argsort(uniforms(seed, 0, len(y)))
+    return shuffled[np.argsort(y[shuffled], kind="stable")]
+
+
+def held_out_parts(y: np.ndarray, seed: int, fraction: float, n_parts: int) -> list[np.ndarray]:
+    """Disjoint samples, each of about `fraction` of the rows and spread over the range of the target."""
+    order = dealing_order(y, seed)
+    turn = (np.arange(len(y)) * fraction + uniforms(seed + 1, 0, 1)) % 1
+    parts = [np.sort(order[(turn // fraction) == part]) for part in range(n_parts)]
+    return [rows for rows in parts if 0 < len(rows) < len(y)]
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A run, and the rows that it is judged on."""
+
+    rounds: Rounds
+    rows: np.ndarray
+    weights: np.ndarray
+
+    def total_error(self) -> float:
+        rounds = self.rounds
+        errors = rounds.loss.errors(rounds.course.y[self.rows], rounds.scores[:, self.rows])
+        return float((errors * self.weights).sum())
+
+
+def run_until_stale(
+    trials: Sequence[Trial], most_rounds: int, patience: int, progress: Progress
+) -> np.ndarray:
+    """Advance the trials together until `patience` rounds bring no new best. Returns each round's mean loss."""
+    losses: list[float] = []
+    best, weight = 0, sum(trial.weights.sum() for trial in trials)
+    while len(losses) < most_rounds and len(losses) - best <= patience:
+        for trial in trials:
+            trial.rounds.advance()
+        losses.append(sum(trial.total_error() for trial in trials) / weight)
+        best = len(losses) - 1 if losses[-1] < losses[best] else best
+        progress.advance()
+    return np.array(losses)
