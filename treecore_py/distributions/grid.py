@@ -1,0 +1,91 @@
+"""Levels that many distributions share, so that each becomes a short vector that can be averaged."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from treecore_py.distributions.pieces import Pieces
+from treecore_py.model.checks import check_array
+from treecore_py.storage.registry import stored
+
+CELLS = 100
+HALVINGS = 12
+BLOCK_ROWS = 2048
+
+
+def tapered(inner: np.ndarray, lower: float, upper: float) -> np.ndarray:
+    """The levels `inner`, then 1, with each outer cell halved until it is no wider than `lower` or `upper`."""
+    cuts = 0.5 ** np.arange(1, HALVINGS + 1)
+    below, above = inner[0] * cuts, (1 - inner[-1]) * cuts
+    return np.concatenate([below[2 * below > lower][::-1], inner, 1 - above[2 * above > upper], [1.0]])
+
+
+def centred(cells: int) -> np.ndarray:
+    """The borders of cells whose middles are the multiples of 1 / `cells`."""
+    return (np.arange(cells) + 0.5) / cells
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Cells of levels. With `steps`, a distribution's vector is its mean in each cell, which suits samples.
+
+    Otherwise it is its quantiles at 0 and at `ends`, joined by straight lines, which suits histograms.
+    """
+
+    ends: np.ndarray  # strictly ascending, to 1
+    steps: bool
+
+    @classmethod
+    def exact(cls, pieces: Pieces, most: int) -> Self | None:
+        """The grid on which the rows lose nothing, unless it has more than `most` cells."""
+        steps = pieces.read().all_steps()
+        ends = pieces.read().bends(most, not steps)
+        return None if ends is None else cls(ends, steps)
+
+    @classmethod
+    def fitting(cls, pieces: Pieces, cells: int = CELLS) -> Self:
+        """The exact grid if it is small. Else equal cells, and tails as fine as the rows' outermost pieces."""
+        if grid := cls.exact(pieces, cells + 2 * HALVINGS):
+            return grid
+        first, sizes = pieces.index[:, 0], pieces.sizes
+        lower, upper = pieces.level[first].min(), 1 - pieces.level[(first + sizes - 2)[sizes > 1]].max()
+        steps = pieces.read().all_steps()
+        return cls(tapered(centred(cells) if steps else np.arange(1, cells) / cells, lower, upper), steps)
+
+    @property
+    def width(self) -> int:
+        return len(self.ends) + (not self.steps)
+
+    @property
+    def levels(self) -> np.ndarray:
+        """The level at which each coordinate is the quantile of a distribution on this grid."""
+        return self.ends if self.steps else np.append(0, self.ends)
+
+    def vectors(self, pieces: Pieces) -> np.ndarray:
+        """(rows, width), each row ascending."""
+        return pieces.read().cell_means(self.ends) if self.steps else pieces.read().quantiles(self.levels)
+
+    def blocks(self, pieces: Pieces) -> Iterator[tuple[slice, np.ndarray]]:
+        """`vectors` for a few rows at a time."""
+        for start in range(0, len(pieces), BLOCK_ROWS):
+            rows = slice(start, start + BLOCK_ROWS)
+            yield rows, self.vectors(pieces.take(rows))
+
+    def pieces(self, vectors: np.ndarray) -> Pieces:
+        return Pieces.on_levels(self.ends, vectors)
+
+    def isometry(self, vectors: np.ndarray) -> np.ndarray:
+        """Coordinates in an orthonormal basis, so that Euclidean distances are W2 distances."""
+        roots = np.sqrt(np.diff(self.ends, prepend=0))
+        if self.steps:
+            return vectors * roots
+        rise = np.diff(vectors) * roots
+        return np.hstack([vectors[:, :-1] * roots + rise / 2, rise / np.sqrt(12)])
+
+    def check(self) -> None:
+        check_array(self.ends, "a grid's levels", np.float64, (None,))
+        if not (len(self.ends) and (np.diff(self.ends, prepend=0) > 0).all() and self.ends[-1] == 1):
+            raise ValueError("a grid's levels must rise to 1")
