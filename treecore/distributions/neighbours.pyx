@@ -30,6 +30,7 @@ cdef class Neighbours:
     """
 
     cdef Scratch scratch
+    cdef Py_ssize_t n_leaves
     cdef const int64_t* start
     cdef const uint32_t* members
     cdef const double* weights
@@ -42,7 +43,7 @@ cdef class Neighbours:
 
     def __cinit__(self, members):
         cdef Py_ssize_t n_sources = len(members.weights)
-        self.scratch = Scratch()
+        self.scratch, self.n_leaves = Scratch(), len(members)
         self.start = <const int64_t*>self.scratch.hold(members.start, np.int64)
         self.members = <const uint32_t*>self.scratch.hold(members.sources, np.uint32)
         self.weights = <const double*>self.scratch.hold(members.weights, np.float64)
@@ -88,6 +89,21 @@ cdef class Neighbours:
                     self.pending[source] = 0
                     size += 1
         return size
+
+    def leaf_means(self, const double[::1] values):
+        """Each leaf's weighted mean of its sources' `values`."""
+        result = np.empty(self.n_leaves)
+        cdef double[::1] out = result
+        cdef Py_ssize_t leaf, at
+        cdef double first, total, excess
+        with nogil:
+            for leaf in range(self.n_leaves):
+                first, total, excess = values[self.members[self.start[leaf]]], 0, 0
+                for at in range(self.start[leaf], self.start[leaf + 1]):
+                    total += self.weights[self.members[at]]
+                    excess += self.weights[self.members[at]] * (values[self.members[at]] - first)
+                out[leaf] = first + excess / total
+        return result
 
     def barycentres(
         self, const int32_t[:, ::1] leaves, const double[::1] low, const double[::1] scale,

@@ -1,16 +1,19 @@
 """One distribution per row, and exact distances between them."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from treecore_py.distributions import reading
 from treecore_py.distributions.pieces import Pieces
+from treecore_py.storage.registry import stored
 
 SHOWN_ROWS = 10
 
 
+@stored
+@dataclass(frozen=True, eq=False, repr=False)
 class Distributions:
     """One distribution of numbers per row: a sample, a histogram or an interval.
 
@@ -27,10 +30,11 @@ class Distributions:
     array([6.])
     """
 
-    def __init__(self, pieces: Pieces) -> None:
-        if not isinstance(pieces, Pieces):
+    _pieces: Pieces
+
+    def __post_init__(self) -> None:
+        if not isinstance(self._pieces, Pieces):
             raise TypeError("use Distributions.from_samples, from_histograms, from_intervals or from_frame")
-        self._pieces = pieces
 
     @classmethod
     def from_samples(cls, arrays: Any, weights: Any = None) -> Self:

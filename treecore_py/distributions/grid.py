@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from treecore_py.distributions.pieces import Pieces
-from treecore_py.model.checks import check_array
+from treecore_py.model.checks import check_array, require
 from treecore_py.storage.registry import stored
 
 CELLS = 100
@@ -64,6 +64,12 @@ class Grid:
         """The level at which each coordinate is the quantile of a distribution on this grid."""
         return self.ends if self.steps else np.append(0, self.ends)
 
+    @property
+    def shares(self) -> np.ndarray:
+        """Each coordinate's weight in the mean."""
+        widths = np.diff(self.ends, prepend=0)
+        return widths if self.steps else np.convolve(widths, [0.5, 0.5])
+
     def vectors(self, pieces: Pieces) -> np.ndarray:
         """(rows, width), each row ascending."""
         return pieces.read().cell_means(self.ends) if self.steps else pieces.read().quantiles(self.levels)
@@ -86,6 +92,6 @@ class Grid:
         return np.hstack([vectors[:, :-1] * roots + rise / 2, rise / np.sqrt(12)])
 
     def check(self) -> None:
-        check_array(self.ends, "a grid's levels", np.float64, (None,))
-        if not (len(self.ends) and (np.diff(self.ends, prepend=0) > 0).all() and self.ends[-1] == 1):
-            raise ValueError("a grid's levels must rise to 1")
+        check_array(self.ends, "a grid's levels", np.float64, None)
+        rising = len(self.ends) and (np.diff(self.ends, prepend=0) > 0).all() and self.ends[-1] == 1
+        require(rising and isinstance(self.steps, bool), "a grid's levels do not rise to 1")

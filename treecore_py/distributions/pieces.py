@@ -7,17 +7,20 @@ import numpy as np
 
 from treecore.distributions.barycentres import barycentres
 from treecore.distributions.pieces import Reader
+from treecore_py.model.checks import check_array, check_indices, require
 from treecore_py.model.trees import offsets
+from treecore_py.storage.registry import stored
 
 LARGEST_VALUE = 1e140  # sums of squares must stay finite
 
 
-def runs(first: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+def positions(first: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """The positions in each run, one run after another."""
     start = offsets(sizes)
     return np.arange(start[-1]) + np.repeat(first - start[:-1], sizes)
 
 
+@stored
 @dataclass(frozen=True, eq=False)
 class Pieces:
     """A row's piece runs from `low` to `high` while the level rises to `level`; its last level is 1.
@@ -60,14 +63,16 @@ class Pieces:
     def take(self, rows: np.ndarray | slice) -> Self:
         return replace(self, index=self.index[rows])
 
-    def unpacked(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The levels, lows and highs of one row after another."""
-        values = runs(self.index[:, 1], self.sizes)
-        return self.level[runs(self.index[:, 0], self.sizes)], self.low[values], self.high[values]
-
     def compact(self) -> Self:
         """The same rows without the pieces that none of them uses."""
-        return self.packed(self.sizes, *self.unpacked())
+        levels, values = positions(self.index[:, 0], self.sizes), positions(self.index[:, 1], self.sizes)
+        return self.packed(self.sizes, self.level[levels], self.low[values], self.high[values])
+
+    def replaced(self, rows: np.ndarray, others: Self) -> Self:
+        """These rows, with `others` in the places `rows`."""
+        chosen = np.arange(len(self))
+        chosen[rows] = len(self) + np.arange(len(rows))
+        return self.join([self, others]).take(chosen)
 
     @classmethod
     def join(cls, parts: list[Self]) -> Self:
@@ -82,3 +87,23 @@ class Pieces:
     def barycentres(self, start: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> Self:
         """The weighted mean quantile function of each group `rows[start[g]:start[g + 1]]`."""
         return self.packed(*barycentres(self.read(), start, rows.astype(np.uint32), weights))
+
+    def barycentre(self, weights: np.ndarray) -> Self:
+        return self.barycentres(np.array([0, len(self)]), np.arange(len(self)), weights)
+
+    def check(self) -> None:
+        check_array(self.index, "the index of the pieces", np.int64, None, 3)
+        check_array(self.level, "the levels of the pieces", np.float64, None)
+        check_array(self.low, "the lows of the pieces", np.float64, None)
+        check_array(self.high, "the highs of the pieces", np.float64, len(self.low))
+        require(((self.level >= 0) & (self.level <= 1)).all(), "a level is not between 0 and 1")
+        levels, values, sizes = self.index.T
+        require((sizes > 0).all(), "a distribution is empty")
+        for first, falls, total in (
+            (levels, self.level[1:] < self.level[:-1], len(self.level)),
+            (values, self.low[1:] < self.high[:-1], len(self.low)),
+        ):
+            check_indices(first, "a distribution's first piece", total - sizes + 1)
+            before = offsets(falls)
+            require((before[first] == before[first + sizes - 1]).all(), "a quantile function falls")
+        require((self.level[levels + sizes - 1] == 1).all(), "a distribution's levels do not end at 1")
