@@ -1,0 +1,55 @@
+"""The few numbers per row that split search sees of a distribution."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from treecore_py.distributions.grid import Grid
+from treecore_py.distributions.pieces import Pieces
+from treecore_py.growth.targets import Numbers, unit_of
+
+SAMPLED_ROWS = 4096
+FEWEST_COMPONENTS = 4  # location, spread, skew and modes, however much the first of them dominates
+MOST_COMPONENTS = 8
+UNEXPLAINED = 0.02
+EQUAL_CELLS = 16
+
+
+def by_components(y: Pieces, grid: Grid, weights: np.ndarray | None, constrained: bool) -> Numbers:
+    """The leading principal components of the quantile functions: their squared error is W2 squared."""
+    rows = np.arange(0, len(y), len(y) // SAMPLED_ROWS + 1)
+    sample = grid.isometry(grid.vectors(y.take(rows)))
+    centre = sample[0].copy()
+    axes = _leading_axes(sample - centre, None if weights is None else weights[rows])
+    scores = np.concatenate([np.einsum("ij,kj", grid.isometry(v) - centre, axes) for _, v in grid.blocks(y)])
+    # `Numbers` averages over its outputs, where a distance adds them up.
+    target = Numbers(scores * np.sqrt(len(axes)), "squared_error", weights)
+    return _led_by(target, y.read().means() if constrained else scores[:, 0])
+
+
+def _leading_axes(sample: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    centred = (sample - np.average(sample, axis=0, weights=weights)) / unit_of(sample)
+    if weights is not None:
+        centred *= np.sqrt(weights / weights.max())[:, None]
+    variances, axes = np.linalg.eigh(centred.T @ centred)
+    variances, axes = variances[::-1], axes.T[::-1]
+    enough = 1 + np.searchsorted(np.cumsum(variances), (1 - UNEXPLAINED) * variances.sum())
+    real = max(1, np.count_nonzero(variances > 1e-13 * variances[0]))
+    return np.ascontiguousarray(axes[: min(max(enough, FEWEST_COMPONENTS), MOST_COMPONENTS, real)])
+
+
+def by_cells(y: Pieces, criterion: str, weights: np.ndarray | None) -> Numbers:
+    """The mean quantile in equal cells of levels. Unlike components, these have medians and an order."""
+    grid = Grid(np.arange(1, EQUAL_CELLS + 1) / EQUAL_CELLS, steps=True)
+    return Numbers(grid.vectors(y), "absolute_error" if criterion == "w1" else "squared_error", weights)
+
+
+def by_mean_and_spread(y: np.ndarray, residuals: np.ndarray, weights: np.ndarray | None) -> Numbers:
+    """Plain numbers, beside how far each is from what its predictors suggest."""
+    return _led_by(Numbers(np.column_stack([y, np.abs(residuals)]), "squared_error", weights), y)
+
+
+def _led_by(target: Numbers, response: np.ndarray) -> Numbers:
+    """With `response` as what gives a split its direction, and what oblique sums are fitted to."""
+    target.statistics = replace(target.statistics, response=response / unit_of(response))
+    return target

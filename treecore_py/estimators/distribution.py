@@ -1,0 +1,334 @@
+"""Trees and forests that predict a whole distribution."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from treecore_py.data.encoded import Encoded
+from treecore_py.data.targets import normalise, read_numbers
+from treecore_py.distributions import filling, scoring, search
+from treecore_py.distributions.distributions import Distributions, checked_levels
+from treecore_py.distributions.grid import Grid
+from treecore_py.distributions.leaves import LeafStore
+from treecore_py.distributions.members import LeafBarycentres, LeafMixtures
+from treecore_py.distributions.pieces import Pieces
+from treecore_py.distributions.scoring import Responses
+from treecore_py.estimators.base import Estimator, Rows
+from treecore_py.estimators.forest import Forest, ForestRegressor
+from treecore_py.estimators.parameters import Rule, one_of
+from treecore_py.estimators.tree import Tree
+from treecore_py.growth.forest import Bags, out_of_bag_importances
+from treecore_py.growth.grower import Grown
+from treecore_py.growth.objectives import NumberObjective
+from treecore_py.growth.predictors import Inputs
+from treecore_py.growth.subtrees import Subtrees
+from treecore_py.growth.targets import Numbers
+from treecore_py.model.checks import require
+from treecore_py.model.model import Model
+from treecore_py.model.trees import LEAF, Trees
+from treecore_py.storage import stored
+from treecore_py.threads import count_threads
+
+CRITERION = one_of("w2", "w1")
+
+
+def _take(y: Responses, rows: Rows) -> Responses:
+    return y if rows is None else y.take(rows)
+
+
+def _or_ones(weights: np.ndarray | None, n_rows: int) -> np.ndarray:
+    return np.ones(n_rows) if weights is None else weights
+
+
+def _leaves(model: Model, table: Encoded, n_jobs: int | None) -> np.ndarray:
+    """Each row's leaf in each tree, numbered through the whole model."""
+    nodes = model.predictor.leaves(table, n_jobs)
+    return model.trees.feature[nodes + model.trees.start[:-1]]
+
+
+def _with_values(model: Model, values: np.ndarray) -> Model:
+    return replace(model, trees=replace(model.trees, values=values), baseline=np.zeros(values.shape[1]))
+
+
+class DistributionEstimator(RegressorMixin, Estimator):
+    """`model_` has the splits and predicts the mean. `leaves_` has the distributions."""
+
+    leaves_: LeafStore
+    criterion: str
+    n_jobs: int | None
+
+    def _read_responses(self, y: Any, n_rows: int) -> Responses:
+        if not isinstance(y, Distributions):
+            return read_numbers(y, n_rows)
+        if len(y) != n_rows:
+            raise ValueError(f"inconsistent numbers of samples: X has {n_rows} rows, but y has {len(y)}")
+        return y._pieces
+
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Inputs, Responses, np.ndarray | None, Rows]:
+        """The rows that have weight, their responses, their weights with a mean of 1, and their places in X."""
+        self._check_parameters()
+        n_rows, rows, weights = self._read_weights(X, sample_weight)
+        inputs = self._read_inputs(X, rows)
+        return inputs, _take(self._read_responses(y, n_rows), rows), normalise(weights), rows
+
+    def _adopt_leaves(self, model: Model, leaves: LeafStore, **fitted: Any) -> Self:
+        return self._adopt(model_=_with_values(model, leaves.means()[:, None]), leaves_=leaves, **fitted)
+
+    def predict(self, X: Any) -> Distributions:
+        """The distribution of each row."""
+        leaves = _leaves(self._model, self._encode(X), self.n_jobs)
+        return Distributions(self.leaves_.predict(leaves, count_threads(self.n_jobs)))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the W2 variance of `y` that is explained; for plain numbers, the share of its CRPS.
+
+        As with R squared, 1 is perfect, and 0 is as good as the best single distribution for all rows.
+        """
+        n_rows, rows, weights = self._read_weights(X, sample_weight)
+        predicted, y = self.predict(X)._pieces, _take(self._read_responses(y, n_rows), rows)
+        return scoring.explained(scoring.errors(_take(predicted, rows), y), y, _or_ones(weights, len(y)))
+
+    def quantile_model(self, levels: Any) -> Model:
+        """The flat model whose outputs are the quantiles at `levels`, which rules, SQL and ONNX are made from."""
+        model = self._model
+        if not self.leaves_.additive:
+            raise ValueError(
+                "a DistributionForest fitted on plain numbers predicts a mixture of its leaves, whose quantiles "
+                "are not a sum over trees. For quantiles that can be exported, use "
+                "BoostingRegressor(loss='quantile')"
+            )
+        return _with_values(model, self.leaves_.table("quantiles", checked_levels(levels).ravel()))
+
+    def _order_model(self) -> tuple[Model, bool]:
+        """A model whose outputs rise if the distribution does, and whether their rising is enough."""
+        model = self._model
+        values, complete = self.leaves_.comparable()
+        return _with_values(model, values), complete
+
+    def check(self) -> None:
+        """Called on loading."""
+        if self.__sklearn_is_fitted__():
+            leaves = vars(self).get("leaves_")
+            fits = isinstance(leaves, LeafStore) and len(leaves) == len(self.model_.trees.values)
+            require(fits and len(self.model_.trees), "there is not one distribution for each leaf")
+
+
+@stored
+class DistributionTree(DistributionEstimator, Tree):
+    """A pruned tree whose response is a `Distributions`. Under constraints, every quantile is monotone.
+
+    Parameters
+    ----------
+    criterion : {"w2", "w1"}
+        With the Mallows distance W2, a leaf is the barycentre of its rows: the mean of each quantile. With the
+        earth mover's distance W1, it is the median of each quantile, which resists outlying rows.
+
+    The other parameters are those of `TreeClassifier`.
+
+    Examples
+    --------
+    >>> import treecore_py as tc
+    >>> y = tc.Distributions.from_samples([[4, 5, 6]] * 10 + [[0, 5, 10]] * 10)
+    >>> tree = tc.DistributionTree().fit({"machine": ["new"] * 10 + ["old"] * 10}, y)
+    >>> tree.predict({"machine": ["old", "new"]}).quantile([0.1, 0.9])
+    array([[ 0., 10.],
+           [ 4.,  6.]])
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = {**Tree._rules, "criterion": CRITERION}
+
+    def __init__(
+        self,
+        *,
+        monotone_constraints: Any = None,
+        criterion: str = "w2",
+        prune: str | None = "cv",
+        cv: Any = 10,
+        validation_fraction: float = 0.25,
+        one_standard_error: bool = False,
+        ccp_alpha: float | None = None,
+        max_depth: int | None = None,
+        max_leaf_nodes: int | None = None,
+        min_samples_leaf: int | float = 1,
+        oblique: bool = False,
+        aggregate_search: str | None = None,
+        categorical_features: Any = None,
+        missing_values: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self._set_parameters(locals())
+
+    def fit(self, X: Any, y: Distributions, sample_weight: Any = None) -> Self:
+        inputs, pieces, weights, rows = self._read(X, y, sample_weight)
+        if not isinstance(pieces, Pieces):
+            raise TypeError("y must be a Distributions. For plain numbers, use DistributionForest")
+        if self.criterion == "w1" or inputs.constrained:
+            target = search.by_cells(pieces, self.criterion, weights)
+        else:
+            target = search.by_components(pieces, Grid.fitting(pieces), weights, constrained=False)
+        subtrees, price, held_out = self._choose(inputs, NumberObjective(target), X, y, rows)
+        model, weights = subtrees.model(price), _or_ones(weights, len(pieces))
+        runs = filling.runs_by_leaf(_leaves(model, inputs.table, self.n_jobs)[:, 0], weights)
+        leaves: LeafStore
+        if inputs.constrained:
+            filler = filling.WithQuantiles(pieces, Grid.fitting(pieces), self.criterion == "w1")
+            leaves = filler.finish([filler.part(runs, partial(_project, subtrees, price))])
+        elif self.criterion == "w1":
+            leaves = filling.medians(pieces, runs)
+        else:
+            leaves = filling.exact_barycentres(pieces, runs, weights)
+        return self._adopt_leaves(model, leaves, subtrees_=subtrees, held_out_=held_out)
+
+    def pruned(self, n_leaves: int | None = None, *, ccp_alpha: float | None = None) -> Self:
+        """Refused: other leaves would need the training distributions, which the tree does not keep."""
+        raise TypeError(
+            "a DistributionTree does not keep its training distributions. For another size, fit again with a "
+            "ccp_alpha from pruning_path_"
+        )
+
+    def check(self) -> None:
+        """Called on loading."""
+        Tree.check(self)
+        super().check()
+
+
+def _project(subtrees: Subtrees, price: float, values: np.ndarray) -> np.ndarray:
+    """The values of the leaves of the subtree at `price`, made monotone."""
+    kept, child = subtrees.shape(price)
+    by_node = np.zeros((len(subtrees.price), values.shape[1]))
+    by_node[kept[child == 0]] = values
+    return replace(subtrees, full=_with_values(subtrees.full, by_node)).values(kept, child)[child == 0]
+
+
+@stored
+class DistributionForest(DistributionEstimator, Forest):
+    """A random forest that predicts distributions. Under constraints, every quantile is monotone.
+
+    Fitted on a `Distributions`, it predicts the barycentre of its leaves. Fitted on plain numbers, it is a
+    quantile regression forest: it predicts the mixture of its leaves, and its splits see spread as well as mean.
+
+    Parameters
+    ----------
+    criterion : {"w2", "w1"}
+        As in `DistributionTree`. Plain numbers need "w2".
+    oob_score : bool
+        Set `oob_score_`, `oob_prediction_` and `oob_errors_` (each row's W2 squared or CRPS) from the trees that
+        never saw each row.
+
+    The other parameters are those of `ForestClassifier`.
+
+    Examples
+    --------
+    >>> import numpy as np, treecore_py as tc
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.uniform(size=(2000, 2))
+    >>> y = rng.normal(scale=np.where(X[:, 0] > 0.5, 5, 1))
+    >>> calm, wild = tc.DistributionForest(random_state=0).fit(X, y).predict([[0.2, 0.5], [0.8, 0.5]]).std()
+    >>> bool(wild > 3 * calm)
+    True
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = {"criterion": CRITERION}
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        monotone_constraints: Any = None,
+        criterion: str = "w2",
+        max_depth: int | None = None,
+        max_leaf_nodes: int | None = None,
+        min_samples_leaf: int | float = 5,
+        max_features: int | float | str | None = 0.5,
+        max_bins: int | None = 255,
+        bootstrap: bool = True,
+        max_samples: int | float | None = None,
+        oob_score: bool = False,
+        oob_importances: bool = False,
+        oblique: bool = False,
+        aggregate_search: str | None = None,
+        categorical_features: Any = None,
+        missing_values: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool | None = None,
+    ) -> None:
+        self._set_parameters(locals())
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        inputs, y, weights, rows = self._read(X, y, sample_weight)
+        bags, n_threads = self._bags(len(y), self._seed()), count_threads(self.n_jobs)
+        if isinstance(y, Pieces):
+            target, filler = self._for_distributions(inputs, y, weights)
+        else:
+            target, filler = self._for_numbers(inputs, y, weights, bags)
+
+        def finish(grown: Grown) -> tuple[Trees, object]:
+            source, trees = grown.layout()
+            nodes = source[trees.kind == LEAF]
+            runs = grown.runs(nodes)
+            values = target.values(runs) if self.oob_importances else np.zeros((len(nodes), 1))
+            project = partial(grown.project, nodes) if inputs.constrained else np.asarray
+            return replace(trees, values=values), filler.part(runs, project)
+
+        trees, parts = zip(*self._grow(inputs, target, bags, finish=finish), strict=True)
+        model, leaves = inputs.model(Trees.join(trees), divisor=float(self.n_estimators)), filler.finish(parts)
+        fitted: dict[str, Any] = {}
+        if self.oob_importances:
+            fitted["oob_importances_"] = out_of_bag_importances(model, inputs.table, target, bags, n_threads)
+        if self.oob_score:
+            voting = _leaves(model, inputs.table, self.n_jobs)
+            for tree in range(self.n_estimators):
+                voting[bags.sample(tree)[0], tree] = -1
+            fitted |= self._score_out_of_bag(leaves, voting, y, weights, rows, self._count_rows(X))
+        return self._adopt_leaves(model, leaves, **fitted)
+
+    def _for_distributions(
+        self, inputs: Inputs, y: Pieces, weights: np.ndarray | None
+    ) -> tuple[Numbers, filling.Filler]:
+        grid = Grid.fitting(y)
+        if self.criterion == "w1":
+            return search.by_cells(y, "w1", weights), filling.WithQuantiles(y, grid, medians=True)
+        target = search.by_components(y, grid, weights, inputs.constrained)
+        if inputs.constrained:
+            return target, filling.WithQuantiles(y, grid, medians=False)
+        store = partial(LeafBarycentres.of, y=y, grid=grid, n_threads=count_threads(self.n_jobs))
+        return target, filling.WithMembers(_or_ones(weights, len(y)), store)
+
+    def _for_numbers(
+        self, inputs: Inputs, y: np.ndarray, weights: np.ndarray | None, bags: Bags
+    ) -> tuple[Numbers, filling.Filler]:
+        if self.criterion != "w2":
+            raise ValueError("criterion='w1' compares distributions, so y must be a Distributions")
+        target = search.by_mean_and_spread(y, self._residuals(inputs, y, weights, bags), weights)
+        if inputs.constrained:
+            return target, filling.WithExceedances(y)
+        store = partial(LeafMixtures.of, y=y, n_threads=count_threads(self.n_jobs))
+        return target, filling.WithMembers(_or_ones(weights, len(y)), store)
+
+    def _residuals(self, inputs: Inputs, y: np.ndarray, weights: np.ndarray | None, bags: Bags) -> np.ndarray:
+        pilot = ForestRegressor(
+            10, min_samples_leaf=5, max_features=self.max_features, oob_score=True, n_jobs=self.n_jobs, random_state=bags.seed % 2**32, verbose=False
+        )
+        fitted = pilot._fit(inputs, Numbers(y, "squared_error", weights), len(y), None).oob_prediction_
+        return np.nan_to_num(y - fitted)
+
+    def _score_out_of_bag(
+        self, leaves: LeafStore, voting: np.ndarray, y: Responses, weights: Any, rows: Rows, n_given: int
+    ) -> dict[str, Any]:
+        scored = np.flatnonzero(voting.max(axis=1) >= 0)
+        predicted = leaves.predict(voting[scored], count_threads(self.n_jobs))
+        misses, y, weights = scoring.errors(predicted, y.take(scored)), y.take(scored), _or_ones(weights, len(y))
+        places = scored if rows is None else rows[scored]
+        errors = np.full(n_given, np.nan)
+        errors[places] = misses
+        return {
+            "oob_score_": scoring.explained(misses, y, weights[scored]) if len(scored) else np.nan,
+            "oob_errors_": errors,
+            "oob_rows_": places,
+            "oob_prediction_": Distributions(predicted),
+        }
