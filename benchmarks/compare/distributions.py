@@ -80,7 +80,9 @@ def cross_validated(model, X, y, groups):
 
 
 def accuracy():
-    header("data", "scikit-learn tree", "default tree", "scikit-learn forest", "same settings", "default forest")
+    header(
+        "data", "scikit-learn tree", "default tree", "scikit-learn forest", "same settings", "default forest"
+    )
     table = []
     for name in SETS:
         X, y, groups = public(name)
@@ -124,7 +126,14 @@ def coverage(quantiles, y):
 
 def numbers():
     """Fit on two thirds of the rows and predict the deciles of the rest, on one thread."""
-    titles = "quantile-forest s", "treecore s", "times faster", "pinball ratio", "its coverage", "our coverage"
+    titles = (
+        "quantile-forest s",
+        "treecore s",
+        "times faster",
+        "pinball ratio",
+        "its coverage",
+        "our coverage",
+    )
     header("data", "rows fitted", "trees", *titles)
     for name, X, y, trees in number_tables():
         X, new, y, truth = train_test_split(X, y, test_size=1 / 3, random_state=0)

@@ -11,7 +11,11 @@ def generated(rows: int, columns: int = 10, seed: int = 0) -> tuple[np.ndarray, 
     """Samples of 20 to 60 values, whose location, spread and skew each follow other columns."""
     rng = np.random.default_rng(seed)
     X = rng.standard_normal((rows, columns))
-    location, spread, skew = X[:, 0] + np.sin(2 * X[:, 1]), np.exp(0.4 * X[:, 2]), 0.4 * np.tanh(X[:, 3] * X[:, 4])
+    location, spread, skew = (
+        X[:, 0] + np.sin(2 * X[:, 1]),
+        np.exp(0.4 * X[:, 2]),
+        0.4 * np.tanh(X[:, 3] * X[:, 4]),
+    )
     z = rng.standard_normal((rows, 60))
     values = location[:, None] + spread[:, None] * (z + skew[:, None] * (z * z - 1))
     sizes = rng.integers(20, 61, rows)
@@ -57,7 +61,9 @@ class Forests:
         self.model.fit(self.X, self.y)
 
     def track_score(self, rows: int, response: str, constrained: bool) -> float:
-        return self.model.score(*(generated if response == "distributions" else generated_numbers)(5_000, seed=1))
+        return self.model.score(
+            *(generated if response == "distributions" else generated_numbers)(5_000, seed=1)
+        )
 
 
 class PrunedTree:

@@ -6,7 +6,13 @@ import numpy as np
 
 from treecore.runs import run_classes, run_means, run_quantiles
 from treecore_py.distributions.grid import Grid, tapered
-from treecore_py.distributions.leaves import FINE_CELLS, LeafExceedances, LeafPrototypes, LeafQuantiles, LeafStore
+from treecore_py.distributions.leaves import (
+    FINE_CELLS,
+    LeafExceedances,
+    LeafPrototypes,
+    LeafQuantiles,
+    LeafStore,
+)
 from treecore_py.distributions.members import Members
 from treecore_py.distributions.pieces import Pieces, positions
 from treecore_py.growth.targets import Runs
@@ -47,7 +53,9 @@ class WithQuantiles(Filler):
         self.grid, self.vectors, self.medians = grid, grid.vectors(y), medians
 
     def part(self, leaves: Runs, project: Projection) -> np.ndarray:
-        values = run_quantiles(*leaves, self.vectors, 0.5) if self.medians else run_means(*leaves, self.vectors)
+        values = (
+            run_quantiles(*leaves, self.vectors, 0.5) if self.medians else run_means(*leaves, self.vectors)
+        )
         # A running maximum undoes any crossing by rounding, and keeps the order between leaves.
         return np.maximum.accumulate(project(values), axis=1)
 

@@ -46,7 +46,9 @@ class Members:
         first, counts = self.start[:-1].copy(), np.diff(self.start)
         first[leaves], counts[leaves] = len(self.sources) + offsets(sizes)[:-1], sizes
         sources = np.append(self.sources, len(self.weights) + np.arange(len(weights), dtype=np.uint32))
-        return type(self)(offsets(counts), sources[positions(first, counts)], np.append(self.weights, weights))
+        return type(self)(
+            offsets(counts), sources[positions(first, counts)], np.append(self.weights, weights)
+        )
 
     def in_use(self) -> np.ndarray:
         used = np.zeros(len(self.weights), bool)
@@ -112,7 +114,9 @@ class LeafBarycentres(LeafStore):
 
     def _vectors(self, leaves: np.ndarray, n_threads: int) -> np.ndarray:
         table = self.low, self.scale, self.shape
-        return np.concatenate(self.members.vote(lambda n, rows: n.barycentres(rows, *table), leaves, n_threads))
+        return np.concatenate(
+            self.members.vote(lambda n, rows: n.barycentres(rows, *table), leaves, n_threads)
+        )
 
     def predict(self, leaves: np.ndarray, n_threads: int) -> Pieces:
         return self.grid.pieces(self._vectors(leaves, n_threads))
@@ -164,7 +168,9 @@ class LeafMixtures(LeafStore):
         return len(self.members)
 
     def predict(self, leaves: np.ndarray, n_threads: int) -> Pieces:
-        blocks = self.members.vote(lambda n, rows: n.mixtures(rows, self.values, MIXTURE_ENDS), leaves, n_threads)
+        blocks = self.members.vote(
+            lambda n, rows: n.mixtures(rows, self.values, MIXTURE_ENDS), leaves, n_threads
+        )
         sizes, levels, values = _joined(blocks)
         return Pieces.packed(sizes, levels, values, values)
 

@@ -276,7 +276,10 @@ class DistributionForest(DistributionEstimator, Forest):
             return replace(trees, values=values), filler.part(runs, project)
 
         trees, parts = zip(*self._grow(inputs, target, bags, finish=finish), strict=True)
-        model, leaves = inputs.model(Trees.join(trees), divisor=float(self.n_estimators)), filler.finish(parts)
+        model, leaves = (
+            inputs.model(Trees.join(trees), divisor=float(self.n_estimators)),
+            filler.finish(parts),
+        )
         fitted: dict[str, Any] = {}
         if self.oob_importances:
             fitted["oob_importances_"] = out_of_bag_importances(model, inputs.table, target, bags, n_threads)
@@ -312,7 +315,13 @@ class DistributionForest(DistributionEstimator, Forest):
 
     def _residuals(self, inputs: Inputs, y: np.ndarray, weights: np.ndarray | None, bags: Bags) -> np.ndarray:
         pilot = ForestRegressor(
-            10, min_samples_leaf=5, max_features=self.max_features, oob_score=True, n_jobs=self.n_jobs, random_state=bags.seed % 2**32, verbose=False
+            10,
+            min_samples_leaf=5,
+            max_features=self.max_features,
+            oob_score=True,
+            n_jobs=self.n_jobs,
+            random_state=bags.seed % 2**32,
+            verbose=False,
         )
         fitted = pilot._fit(inputs, Numbers(y, "squared_error", weights), len(y), None).oob_prediction_
         return np.nan_to_num(y - fitted)
@@ -322,7 +331,11 @@ class DistributionForest(DistributionEstimator, Forest):
     ) -> dict[str, Any]:
         scored = np.flatnonzero(voting.max(axis=1) >= 0)
         predicted = leaves.predict(voting[scored], count_threads(self.n_jobs))
-        misses, y, weights = scoring.errors(predicted, y.take(scored)), y.take(scored), _or_ones(weights, len(y))
+        misses, y, weights = (
+            scoring.errors(predicted, y.take(scored)),
+            y.take(scored),
+            _or_ones(weights, len(y)),
+        )
         places = scored if rows is None else rows[scored]
         errors = np.full(n_given, np.nan)
         errors[places] = misses
