@@ -13,7 +13,7 @@ from treecore_py.review.proof.directions import EITHER, Claim, key_directions, s
 from treecore_py.review.proof.linear import border_can_fall, pair_between
 from treecore_py.review.proof.samples import Sampler
 from treecore_py.review.proof.scores import link_doubt
-from treecore_py.review.proof.search import Programme
+from treecore_py.review.proof.search import TOO_LARGE, Programme, Undecided
 from treecore_py.review.proof.space import Space
 from treecore_py.review.reading import reduced
 from treecore_py.threads import check_stop, map_threads, runs
@@ -107,7 +107,7 @@ class Audit:
                 if not wanted:
                     break
             if not wanted and most == MOST_CROSSINGS:
-                self.doubt = self.doubt or "the trees are out of order in too many places to search exactly"
+                self.doubt = self.doubt or TOO_LARGE
             return np.concatenate(found)
 
         per_run = 1 + len(trees) * max(NODES_PER_RUN, len(trees.kind) // 16) // (1 + len(trees.kind))
@@ -144,11 +144,12 @@ class Audit:
         _, group, sizes = np.unique(steps, axis=0, return_inverse=True, return_counts=True)
         row = self.sampler.rows(1)[0]
         for part in np.split(crossings[np.argsort(group.ravel(), kind="stable")], np.cumsum(sizes)[:-1]):
-            programme = Programme(space, part, self.directions[space.key[part[0, 1]]], self.check_time)
-            while found := programme.solve(row, self.deadline - time.monotonic()):
-                pair, change = found
-                yield pair[None]
-                self.check_time()
-                if change < 0:
-                    self.doubt = "a raw score falls, though no row was found where the prediction shows it"
-                    break
+            try:
+                programme = Programme(space, part, self.directions[space.key[part[0, 1]]], self.check_time)
+                while found := programme.solve(row, self.deadline - time.monotonic()):
+                    pair, change = found
+                    yield pair[None]
+                    if change < 0:
+                        raise Undecided("a raw score falls, though the prediction does not show it there")
+            except Undecided as reason:
+                self.doubt = str(reason)

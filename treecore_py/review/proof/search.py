@@ -19,7 +19,13 @@ from treecore_py.review.proof.space import Space
 
 BOTH, BEFORE, AFTER = 0, -1, 1  # also the sign of a leaf's value in the change
 MARGIN = 1e-5  # of the largest leaf: above the solver's tolerances, so that no fall hides within them
-SOLVED, INFEASIBLE = 0, 2
+INFEASIBLE = 2  # a status of `milp`
+MOST_CELLS = 2_000_000
+TOO_LARGE = "the trees are out of order in too many places to search exactly"
+
+
+class Undecided(Exception):
+    """The search cannot go on, for the reason given."""
 
 
 class Programme:
@@ -53,7 +59,7 @@ class Programme:
     def solve(self, row: np.ndarray, seconds: float) -> tuple[np.ndarray, float] | None:
         """A pair not given before whose change is near 0 or below, and that change; or None.
 
-        Columns that do not matter take their values from `row`. Raises TimeoutError if the solver stops short.
+        Columns that do not matter take their values from `row`. Raises Undecided if the solver gives up.
         """
         costs = np.array(self.costs) / (np.abs(self.costs).max() or 1)
         at, variable, factor = zip(*self.cells, strict=True)
@@ -71,7 +77,8 @@ class Programme:
         if result.status == INFEASIBLE:
             return None
         if result.x is None:
-            raise TimeoutError
+            self.check_time()
+            raise Undecided(f"the solver stopped: {result.message}")
         pair = np.stack([row, row])
         for column, (first, values) in self.choices.items():
             pair[:, column] = values[result.x[first : first + len(values)].argmax()]
@@ -86,6 +93,8 @@ class Programme:
 
     def _limit(self, terms: Iterable[tuple[int, float]], low: float, high: float) -> None:
         self.check_time()
+        if len(self.cells) > MOST_CELLS:
+            raise Undecided(TOO_LARGE)
         self.cells += [(len(self.limits), variable, factor) for variable, factor in terms]
         self.limits.append((low, high))
 
@@ -123,16 +132,22 @@ class Programme:
         if space.listed[column]:
             values = np.arange(space.n_levels[column], dtype=np.float64)
         else:
-            values = np.concatenate([space.below[nodes], space.above[nodes]])
+            values = np.union1d(space.below[nodes], space.above[nodes])
             values = values.clip(space.lowest[column], space.highest[column])
         odd = np.abs(values) >= PLAUSIBLE
         values = np.concatenate([values[~odd], space.gaps(column), values[odd]])
+        if len(nodes) * len(values) > 16 * MOST_CELLS:
+            raise Undecided(TOO_LARGE)
         sides, kept = np.unique(space.flat.sends_left(nodes, values), axis=1, return_index=True)
         first = self._variables(len(kept))
         self._limit(((first + i, 1) for i in range(len(kept))), 1, 1)
+        rules: dict[bytes, int] = {}  # the variable that says "left" for all splits with these sides
         for goes_left, (_, left, right) in zip(sides, forks, strict=True):
-            for flow, allowed in ((left, goes_left), (right, ~goes_left)):
-                self._limit([(flow, 1), *((first + i, -1) for i in np.flatnonzero(allowed))], -np.inf, 0)
+            if (rule := rules.get(goes_left.tobytes())) is None:
+                rule = rules[goes_left.tobytes()] = self._variables(1)
+                self._limit([(rule, -1), *((first + i, 1) for i in np.flatnonzero(goes_left).tolist())], 0, 0)
+            self._limit([(left, 1), (rule, -1)], -np.inf, 0)
+            self._limit([(right, 1), (rule, 1)], -np.inf, 1)
         return first, values[kept]
 
     def _require_one(self, crossings: np.ndarray) -> None:
