@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 
 import treecore_py as tc
-from treecore_py.estimators.tree import TreeRegressor
+from treecore_py import TreeRegressor
 
 
 def linear_tree(**options):

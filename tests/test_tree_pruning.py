@@ -11,7 +11,7 @@ from sklearn.model_selection import KFold
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import treecore_py as tc
-from treecore_py.estimators.tree import TreeClassifier, TreeRegressor
+from treecore_py import TreeClassifier, TreeRegressor
 
 COSTS = np.array([[0, 1, 4], [3, 0, 2], [9, 4, 0.5]])
 
@@ -34,11 +34,13 @@ def test_the_path_is_scikit_learns(criterion):
     y = np.exp(np.column_stack([y, X[:, 3]]) / 3) if numeric else classes(y)
     options = {"criterion": criterion, "min_samples_leaf": 8}
     ours = (TreeRegressor if numeric else TreeClassifier)(prune=None, **options).fit(X, y, w)
-    theirs = (DecisionTreeRegressor if numeric else DecisionTreeClassifier)(**options)
+    theirs = (DecisionTreeRegressor if numeric else DecisionTreeClassifier)(random_state=0, **options)
     path = theirs.cost_complexity_pruning_path(X, y, w)
-    np.testing.assert_allclose(ours.pruning_path_["ccp_alpha"], path.ccp_alphas, atol=1e-12)
-    np.testing.assert_allclose(ours.pruning_path_["impurity"], path.impurities, atol=1e-12)
-    for alpha in path.ccp_alphas[::5] * 1.0001:
+    real = path.ccp_alphas > 1e-12  # scikit-learn can split a pure node for a gain of rounding error
+    found = pd.DataFrame(ours.pruning_path_).query("ccp_alpha > 1e-12")
+    np.testing.assert_allclose(found.ccp_alpha, path.ccp_alphas[real])
+    np.testing.assert_allclose(found.impurity, path.impurities[real])
+    for alpha in [0, *path.ccp_alphas[real][::5] * 1.0001]:
         fitted = clone(ours).set_params(ccp_alpha=alpha).fit(X, y, w)
         np.testing.assert_allclose(
             fitted.predict(X), theirs.set_params(ccp_alpha=alpha).fit(X, y, w).predict(X)

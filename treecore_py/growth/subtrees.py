@@ -11,7 +11,7 @@ from treecore.nodes import NODE, Nodes
 from treecore_py.model.checks import check_array, require
 from treecore_py.model.model import Model
 from treecore_py.model.predictor import count_levels
-from treecore_py.model.trees import AGGREGATE, LEAF, OBLIQUE, SUBSET, Trees
+from treecore_py.model.trees import AGGREGATE, LEAF, Trees
 from treecore_py.storage import stored
 
 UNPRUNED = -1.0  # a price that every split can pay, even one that gains nothing
@@ -132,7 +132,7 @@ class Subtrees:
             slopes=None if tree.slopes is None else tree.slopes.take(kept[leaves]),
             **arrays,
         )
-        return replace(self.full, trees=drop_unused_rules(pruned))
+        return replace(self.full, trees=pruned.without_unused_rules())
 
     @cached_property
     def _columns(self) -> tuple[np.ndarray, np.ndarray]:
@@ -151,18 +151,3 @@ class Subtrees:
             using = tree.kind == AGGREGATE
             table["feature"][using] = numbers.ravel()[tree.feature[using]]
         return table
-
-
-def drop_unused_rules(trees: Trees) -> Trees:
-    """Keeps the rules that nodes point to, in the order of their nodes. Renumbers the pointers in place."""
-    tables = {}
-    for name, kind, pointers in (
-        ("subsets", SUBSET, trees.threshold),
-        ("sums", OBLIQUE, trees.feature),
-        ("aggregates", AGGREGATE, trees.feature),
-    ):
-        if getattr(trees, name):
-            using = np.flatnonzero(trees.kind == kind)
-            tables[name] = getattr(trees, name).take(pointers[using].astype(np.int64))
-            pointers[using] = np.arange(len(using))
-    return replace(trees, **tables)
