@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from libc.math cimport INFINITY, NAN
+from libc.math cimport INFINITY, NAN, sqrt
 from libc.stdint cimport int64_t
 
 from treecore.bins cimport hold_lists
 from treecore.codes cimport between
 from treecore.columns cimport Columns, cell
+from treecore.cpu cimport rarely
 from treecore.memory cimport Scratch
 from treecore.rule cimport Lists, gap_of
 
@@ -29,40 +30,47 @@ def gather(Columns columns, const int64_t[::1] rows, const int64_t[::1] chosen, 
     return result
 
 
+cdef inline double stretched(double rank) noexcept nogil:
+    """From 0 to 2 as `rank` goes from 0 to 1, and steepest at the ends."""
+    return rank + (1 + sqrt(rank) - sqrt(1 - rank)) / 2
+
+
 def find_edges(double[::1] values, Py_ssize_t max_bins, bint exact):
     """Upper edges, from values that are sorted with NaN last; they are overwritten.
 
-    With `exact` the edges are the distinct values. Otherwise a value that would fill a bin counts as one
-    bin's worth, and the other rows share the remaining bins evenly.
+    With `exact` the edges are the distinct values. Otherwise bins hold about equal numbers of rows, but
+    fewer in the tails, where values lie far apart. A value that would fill a bin counts as one bin's worth.
     """
     cdef Py_ssize_t size = values.shape[0], n = 0, i, n_edges = 0, heavy = 0, before = -1
-    cdef double[::1] counts = np.zeros(size + 1)
-    cdef double share, light, filled = 0
+    cdef double[::1] reach = np.zeros(size + 2)  # value i has the ranks from reach[i] to reach[i + 1]
+    cdef double share = 2.0 / max_bins, light, own, following, filled = 0
     with nogil:
         while size and values[size - 1] != values[size - 1]:
             size -= 1
         for i in range(size):
-            n += i > 0 and values[i] != values[n]
-            values[n] = values[i]
-            counts[n] += 1
+            n += i > 0 and values[i] != values[i - 1]
+            values[n], reach[n + 1] = values[i], i + 1
         n += size > 0
     if exact and n:
         return np.array(values[:n])
     edges = np.empty(min(n, max_bins) + 1)
     cdef double[::1] out = edges
     with nogil:
-        share = size / <double>max_bins if n > max_bins else 1
+        for i in range(n):
+            reach[i + 1] = stretched(reach[i + 1] / size)
         while n > max_bins and heavy != before:
-            before, heavy, light = heavy, 0, 0
+            before, heavy, light = heavy, 0, 2
             for i in range(n):
-                heavy += counts[i] >= share
-                light += counts[i] if counts[i] < share else 0
+                if rarely(reach[i + 1] - reach[i] >= share):
+                    heavy, light = heavy + 1, light - (reach[i + 1] - reach[i])
             share = min(share, light / (max_bins - heavy)) if heavy < max_bins else share
         for i in range(n - 1):
-            filled += min(counts[i], share)
-            if filled + min(counts[i + 1], share) / 2 >= (n_edges + 1) * share or counts[i + 1] >= 2 * share:
-                if n_edges < max_bins - 1:
-                    out[n_edges] = between(values[i], values[i + 1])
-                    n_edges += 1
+            own, following = reach[i + 1] - reach[i], reach[i + 2] - reach[i + 1]
+            filled += min(own, share)
+            if n_edges < max_bins - 1 and (
+                n <= max_bins or filled + following / 2 >= (n_edges + 1) * share or own >= 2 * share
+            ):
+                out[n_edges] = between(values[i], values[i + 1])
+                n_edges += 1
         out[n_edges] = INFINITY
     return edges[:n_edges + 1]

@@ -1,9 +1,12 @@
 """Decision trees, forests and boosting that are guaranteed monotone."""
 
 from treecore_py.data_check import DataCheck, check_monotone_data
+from treecore_py.distributions.distributions import Distributions, wasserstein
 from treecore_py.estimators.boosting import BoostingClassifier, BoostingRegressor
+from treecore_py.estimators.distribution import DistributionForest, DistributionTree
 from treecore_py.estimators.forest import ForestClassifier, ForestRegressor
 from treecore_py.estimators.tree import TreeClassifier, TreeRegressor
+from treecore_py.export.plots import plot_importances, plot_response, plot_tree
 from treecore_py.linked import Relational, Table
 from treecore_py.review.convert import convert
 from treecore_py.review.reasons import Reason
@@ -14,6 +17,9 @@ __all__ = [
     "BoostingClassifier",
     "BoostingRegressor",
     "DataCheck",
+    "DistributionForest",
+    "DistributionTree",
+    "Distributions",
     "ForestClassifier",
     "ForestRegressor",
     "Reason",
@@ -25,5 +31,9 @@ __all__ = [
     "check_monotone_data",
     "convert",
     "load",
+    "plot_importances",
+    "plot_response",
+    "plot_tree",
     "verify_monotone",
+    "wasserstein",
 ]
