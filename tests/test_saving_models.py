@@ -18,6 +18,7 @@ from fuzz_load import seal, split
 from numpy.testing import assert_array_equal
 from saved_models import GRADES, fitted_models, loans
 from sklearn.base import clone
+from sklearn.model_selection import KFold, PredefinedSplit, RepeatedKFold, ShuffleSplit, TimeSeriesSplit
 
 import treecore_py as tc
 from treecore_py.data.schema import Column, Schema
@@ -73,6 +74,31 @@ def test_parameters_from_pandas_refit_the_same_model_after_loading():
         random_state=np.int64(4),
     ).fit(X, y)
     assert_array_equal(clone(loads(dumps(estimator))).fit(X, y).predict_proba(X), estimator.predict_proba(X))
+
+
+@pytest.mark.parametrize(
+    "cv",
+    [
+        KFold(3, shuffle=True, random_state=1),
+        RepeatedKFold(n_splits=2, n_repeats=2, random_state=1),
+        ShuffleSplit(2, test_size=0.3, random_state=1),
+        TimeSeriesSplit(3, gap=2),
+        PredefinedSplit(np.arange(120) % 3),
+    ],
+)
+def test_a_splitter_is_saved(cv):
+    X, y = loans()
+    loaded = loads(dumps(tc.TreeRegressor(cv=cv).fit(X, y)))
+    np.testing.assert_equal(list(loaded.cv.split(X)), list(cv.split(X)))
+
+
+def test_a_parameter_that_files_cannot_hold_does_not_stop_a_save():
+    X, y = loans()
+    tree = tc.TreeRegressor(cv=KFold(3).split(X)).fit(X, y)
+    loaded = loads(dumps(tree))
+    assert_array_equal(loaded.predict(X), tree.predict(X))
+    with pytest.raises(ValueError, match=r"cv.*NotSaved.*generator"):
+        loaded.fit(X, y)
 
 
 def test_python_values_survive():

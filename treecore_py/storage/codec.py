@@ -4,6 +4,7 @@ import dataclasses
 import inspect
 import math
 from collections.abc import Callable, Mapping, MappingView
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cache
@@ -17,6 +18,7 @@ from treecore_py.model.checks import check_model, require
 from treecore_py.model.model import Model
 from treecore_py.model.trees import Lists, Sums, Trees
 from treecore_py.storage.arrays import ALIGNMENT, ArrayReader, ArrayWriter, count_items
+from treecore_py.storage.parameters import SPLITTERS, NotSaved, splitter_arguments
 from treecore_py.storage.registry import CLASSES, stored
 
 for _class in (Column, Schema, Lists, Sums, Trees, Model):
@@ -46,6 +48,8 @@ def to_json(value: Any, arrays: ArrayWriter) -> Any:
         return items if cls is list else {"tuple": items}
     if CLASSES.get(cls.__name__) is cls:
         return _stored_to_json(value, arrays)
+    if SPLITTERS.get(cls.__name__) is cls:
+        return {"splitter": [cls.__name__, _fields_to_json(splitter_arguments(value), arrays)]}
     if isinstance(value, np.ndarray):
         return _array_to_json(np.asarray(value), arrays)
     if isinstance(value, np.generic):
@@ -84,6 +88,16 @@ def from_json(node: Any, arrays: ArrayReader) -> Any:
     return _READERS[tag](body, arrays)
 
 
+def saved_parameters(estimator: Any) -> dict[str, Any]:
+    """The parameters that a file can hold."""
+    saved = {}
+    for name, value in estimator.get_params(deep=False).items():
+        with suppress(TypeError):
+            to_json(value, ArrayWriter())
+            saved[name] = value
+    return saved
+
+
 def _items_to_json(items: Any, arrays: ArrayWriter) -> list[Any]:
     return list(items) if set(map(type, items)) <= _AS_IS else [to_json(item, arrays) for item in items]
 
@@ -119,7 +133,8 @@ def _stored_to_json(value: Any, arrays: ArrayWriter) -> Any:
     if dataclasses.is_dataclass(value):
         fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
         return {"dataclass": [name, _fields_to_json(fields, arrays)]}
-    parameters = _fields_to_json(value.get_params(deep=False), arrays)
+    stand_ins = {key: NotSaved(type(item).__name__) for key, item in value.get_params(deep=False).items()}
+    parameters = _fields_to_json(stand_ins | saved_parameters(value), arrays)
     fitted = {key: item for key, item in vars(value).items() if _is_fitted_name(key)}
     return {"estimator": [name, parameters, _fields_to_json(fitted, arrays)]}
 
@@ -208,6 +223,7 @@ _READERS: dict[str, Callable[[Any, ArrayReader], Any]] = {
     "objects": _read_objects,
     "records": _read_records,
     "random_state": _read_random_state,
+    "splitter": lambda body, arrays: SPLITTERS[body[0]](**_read_fields(body[1], arrays)),
     "dataclass": _read_dataclass,
     "estimator": _read_estimator,
 }
