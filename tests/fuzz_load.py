@@ -38,7 +38,15 @@ ODDITIES = [
     0.5,
     10**30,
 ]
-METHODS = ["predict", "predict_proba", "apply", "shap_values"]
+USES = [
+    lambda model, few, many: model.predict(few),
+    lambda model, few, many: model.predict(many),
+    lambda model, few, many: model.predict(few).quantile([0.1, 0.9]),
+    lambda model, few, many: model.apply(few),
+    lambda model, few, many: model.shap_values(few),
+    lambda model, few, many: model.feature_importances_,
+    lambda model, few, many: model.pruned(2).predict(few),
+]
 
 
 def split(data):
@@ -144,11 +152,9 @@ def _scramble(data, rng):
 
 def use(estimator, X):
     """Reaches the kernels, with few rows and with many. A damaged model may raise, but not exhaust memory."""
-    calls = [lambda: estimator.feature_importances_, lambda: estimator.predict(X[0])]
-    calls += [lambda name=name: getattr(estimator, name)(X[name != "shap_values"]) for name in METHODS]
-    for call in calls:
+    for call in USES:
         try:
-            call()
+            call(estimator, *X)
         except MemoryError:
             raise
         except Exception:

@@ -4,6 +4,8 @@ from functools import cache
 
 import numpy as np
 import polars as pl
+from linked_support import bank, link
+from sklearn.tree import DecisionTreeClassifier
 
 import treecore_py as tc
 
@@ -35,9 +37,33 @@ def fitted_models():
     few = {**shared, "n_estimators": 3}
     ordinal = {"monotone_constraints": {"debt": -1, "grade": 1}, "class_order": GRADES}
     costs = np.abs(np.subtract.outer(range(3), range(3)))
+    rising = {"monotone_constraints": {"grade": 1}}
+    samples = tc.Distributions.from_samples([centre + np.arange(2 + i % 3) for i, centre in enumerate(score)])
     fits = {
-        "forest": (tc.ForestRegressor(**few), X, score),
-        "forest of classes": (tc.ForestClassifier(**few), X, grades),
-        "ordinal forest": (tc.ForestClassifier(**few, **ordinal, cost_matrix=costs), X, grades),
+        "forest": (tc.ForestRegressor(**few), score),
+        "forest of classes": (tc.ForestClassifier(**few), grades),
+        "ordinal forest": (tc.ForestClassifier(**few, **ordinal, cost_matrix=costs), grades),
+        "oblique tree": (tc.TreeClassifier(**shared, **ordinal, oblique=True, cv=2), grades),
+        "linear leaves": (tc.TreeRegressor(**shared, linear_leaves=True, prune=None), score),
+        "median tree": (tc.TreeRegressor(**shared, **rising, criterion="absolute_error", cv=2), score),
+        "boosted classes": (tc.BoostingClassifier(**few), grades),
+        "boosted ordinal": (tc.BoostingClassifier(**few, **ordinal), grades),
+        "boosted counts": (tc.BoostingRegressor(**few, loss="poisson"), np.exp(score).round()),
+        "boosted quantiles": (tc.BoostingRegressor(**few, loss="quantile", quantile=[0.1, 0.9]), score),
+        "distribution tree": (tc.DistributionTree(**shared, cv=2), samples),
+        "W1 tree": (tc.DistributionTree(**shared, **rising, criterion="w1", cv=2), samples),
+        "distribution forest": (tc.DistributionForest(**few), samples),
+        "monotone distribution forest": (tc.DistributionForest(**few, **rising), samples),
+        "quantile forest": (tc.DistributionForest(**few), score),
+        "monotone quantile forest": (tc.DistributionForest(**few, **rising), score),
     }
-    return {name: (estimator.fit(rows, y), rows) for name, (estimator, rows, y) in fits.items()}
+    models = {name: (estimator.fit(X, y), X) for name, (estimator, y) in fits.items()}
+
+    linked = link(*bank(n_loans=66, per_account=4))
+    models["linked tables"] = tc.ForestRegressor(**few).fit(linked, score[:66]), linked
+    numbers = X.select(pl.nth(0, 1)).to_numpy()
+    models["converted"] = (
+        tc.convert(DecisionTreeClassifier(max_depth=3, random_state=0).fit(numbers, grades)),
+        numbers,
+    )
+    return models

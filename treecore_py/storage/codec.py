@@ -155,7 +155,10 @@ def _is_fitted_name(name: str) -> bool:
 
 def _read_objects(body: Any, arrays: ArrayReader) -> np.ndarray:
     shape, items = body
-    require(type(items) is list and count_items(shape) == len(items), "an array declares a size that it does not have")
+    require(
+        type(items) is list and count_items(shape) == len(items),
+        "an array declares a size that it does not have",
+    )
     return np.fromiter(from_json(items, arrays), object, len(items)).reshape(shape)
 
 
