@@ -10,6 +10,7 @@ import faulthandler
 import json
 import random
 import resource
+import signal
 import tempfile
 import warnings
 import zlib
@@ -170,14 +171,14 @@ def fuzz(count, seed, current, seconds):
         data = mutator.mutate(rng)
         current.seek(0)
         current.truncate(current.write(data))
-        faulthandler.dump_traceback_later(seconds, exit=True)
+        signal.setitimer(signal.ITIMER_PROF, seconds)  # ends the process, even inside a kernel
         loaded = None
         with suppress(ValueError):
             loaded = loads(data)
         outcomes["refused" if loaded is None else "loaded"] += 1
         if loaded is not None:
             use(loaded, X)
-    faulthandler.cancel_dump_traceback_later()
+    signal.setitimer(signal.ITIMER_PROF, 0)
     return outcomes
 
 
@@ -185,7 +186,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=100_000, help="files to try")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--seconds", type=float, default=10, help="time allowed for each file")
+    parser.add_argument("--seconds", type=int, default=10, help="CPU time allowed for each file")
     parser.add_argument(
         "--gigabytes", type=int, default=2, help="cap on memory; 0 for none, as sanitizers need"
     )
@@ -193,6 +194,7 @@ def main():
     if options.gigabytes:
         resource.setrlimit(resource.RLIMIT_DATA, (options.gigabytes << 30,) * 2)
     faulthandler.enable()
+    faulthandler.register(signal.SIGPROF, chain=True)
     warnings.simplefilter("ignore")
     with tempfile.NamedTemporaryFile(buffering=0, suffix=".treecore", delete=False) as current:
         print("The file in hand is", current.name, flush=True)

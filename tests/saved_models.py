@@ -3,7 +3,7 @@
 from functools import cache
 
 import numpy as np
-import polars as pl
+import pandas as pd
 from linked_support import bank, link
 from sklearn.tree import DecisionTreeClassifier
 
@@ -22,10 +22,10 @@ def loans(n_rows=120):
         'income, "net"': np.where(rng.random(n_rows) < 0.1, np.nan, income),
         "debt": np.where(rng.random(n_rows) < 0.1, -7, debt),
         "city": np.array(["Köln", "東京", "a'b", "[c]", "d"])[city],
-        "grade": pl.Series(np.array(GRADES)[grade], dtype=pl.Enum(GRADES)),
+        "grade": pd.Categorical.from_codes(grade, GRADES, ordered=True),
         "opened": day.astype("M8[D]"),
     }
-    return pl.DataFrame(columns), score
+    return pd.DataFrame(columns), score
 
 
 @cache
@@ -61,7 +61,7 @@ def fitted_models():
 
     linked = link(*bank(n_loans=66, per_account=4))
     models["linked tables"] = tc.ForestRegressor(**few).fit(linked, score[:66]), linked
-    numbers = X.select(pl.nth(0, 1)).to_numpy()
+    numbers = X.iloc[:, :2].to_numpy()
     models["converted"] = (
         tc.convert(DecisionTreeClassifier(max_depth=3, random_state=0).fit(numbers, grades)),
         numbers,
