@@ -62,9 +62,16 @@ def test_extreme_scores_neither_overflow_nor_underflow(dialect, link):
 
 
 @each_engine
-@pytest.mark.parametrize(("sizes", "shape"), [([1501], "chain"), ([2] * 3000, "random"), ([1], "random")])
+@pytest.mark.parametrize(("sizes", "shape"), [([1501], "chain"), ([2] * 2100, "random"), ([1], "random")])
 def test_deep_trees_many_trees_and_one_leaf(dialect, sizes, shape):
     assert_same(dialect, random_model(columns=NUMBERS, sizes=sizes, shape=shape), edge_rows(NUMBERS, 50))
+
+
+@each_engine
+@pytest.mark.parametrize("spelling", [int, str])
+def test_many_levels(dialect, spelling):
+    columns = (Column("code", "category", tuple(map(spelling, range(1000, 1600)))),)
+    assert_same(dialect, random_model(columns=columns, sizes=[8], oblique=False), edge_rows(columns))
 
 
 def test_sqlite_parses_up_to_the_stated_nesting_and_more_is_refused():

@@ -222,7 +222,7 @@ def _draw_chart(ax: Axes, leaves: Leaves, rows: np.ndarray) -> None:
 
 
 def _draw_spreads(ax: Axes, quantiles: np.ndarray, rows: np.ndarray) -> None:
-    """A bar from the lowest quantile to the highest, darker between inner pairs, with a tick at the middle."""
+    """A bar from the lowest quantile to the highest, darker between inner pairs; a tick at the middle."""
     pairs, odd = divmod(quantiles.shape[1], 2)
     for k in range(pairs):
         low, high = quantiles[:, k], quantiles[:, -1 - k]

@@ -12,6 +12,7 @@ from treecore_py.data.schema import Column
 from treecore_py.export import wording
 
 SMALLEST = math.ulp(0.0)
+FEW_LEVELS = 500
 SPACES = [point for point in range(0x3001) if chr(point).isspace()]  # what `predict` strips from text
 
 
@@ -23,7 +24,9 @@ class Dialect(ABC):
     fence = (
         ""  # ends a step, so that the planner does not copy its expressions into each place that uses them
     )
+    stores_scores = False  # after each batch of trees
     most_columns: float = math.inf
+    most_steps: float = math.inf  # that each select from the one before
     most_nesting: float = math.inf  # of CASE within CASE
     extremes = ("LEAST", "GREATEST")
 
@@ -40,6 +43,10 @@ class Dialect(ABC):
     @abstractmethod
     def number(self, value: float) -> str:
         """An expression of type double with exactly this value."""
+
+    def choices(self, values: list[float]) -> tuple[list[str], str]:
+        """Results for a CASE, and what must follow its END for them to come out as `values`."""
+        return list(map(self.number, values)), ""
 
     def literal(self, value: Any) -> str:
         """A level or a class."""
@@ -60,6 +67,10 @@ class Dialect(ABC):
     @abstractmethod
     def microseconds(self, value: str, column: Column) -> str:
         """A date, time or duration as the model encodes it."""
+
+    def position(self, value: str, levels: list[str], textual: bool) -> str:
+        """The position of a value among some literals, or NULL."""
+        return f"CASE {value} {' '.join(f'WHEN {level} THEN {k}' for k, level in enumerate(levels))} END"
 
     def among(self, value: str, members: Sequence[float]) -> str:
         if not members:
@@ -82,6 +93,7 @@ class Dialect(ABC):
 class DuckDB(Dialect):
     title = "DuckDB"
     double = "DOUBLE"
+    most_steps = 960  # each counts towards its max_expression_depth of 1,000
 
     def number(self, value: float) -> str:
         if not math.isfinite(value):
@@ -91,6 +103,12 @@ class DuckDB(Dialect):
 
     def microseconds(self, value: str, column: Column) -> str:
         return f"CAST(epoch_us({value}) AS DOUBLE)"
+
+    def position(self, value: str, levels: list[str], textual: bool) -> str:
+        """A CASE would compute `value` again for each level."""
+        if textual:
+            return f"enum_code(TRY_CAST({value} AS ENUM({', '.join(levels)})))"
+        return f"NULLIF(list_position([{', '.join(levels)}], {value}), 0) - 1"
 
     def among(self, value: str, members: Sequence[float]) -> str:
         if len(members) < 5:
@@ -105,6 +123,7 @@ class PostgreSQL(Dialect):
 
     title = "PostgreSQL"
     fence = "\n  OFFSET 0"
+    stores_scores = True  # planning takes time quadratic in the length of a chain of unstored steps
     most_columns = 1600
 
     def identity(self, name: str) -> bytes:
@@ -154,6 +173,24 @@ class SQLite(Dialect):
         full, rest = divmod(abs(exponent - 53), 62)
         sign = "*" if exponent > 53 else "/"
         return f"({int(fraction * 2**53)}.0{sign}{2**rest}{f'{sign}{2**62}' * full})"
+
+    def choices(self, values: list[float]) -> tuple[list[str], str]:
+        """Whole numbers over one power of two: preparing takes time quadratic in the number of fractions."""
+        bits = 62 - math.frexp(max(map(abs, values)))[1]
+        if not 0 < bits < 500 or all(value.is_integer() for value in values):
+            return super().choices(values)
+        scaled = (math.ldexp(value, bits) for value in values)
+        return [f"{int(v)}" if v.is_integer() else self.number(v) for v in scaled], f" / {self.number(2.0**bits)}"
+
+    def position(self, value: str, levels: list[str], textual: bool) -> str:
+        """A long CASE is slow to prepare and to run. IN has an index, so it finds each bit of the position."""
+        if len(levels) <= FEW_LEVELS:
+            return super().position(value, levels, textual)
+        bits = (
+            f"{1 << bit} * ({value} IN ({', '.join(level for k, level in enumerate(levels) if k >> bit & 1)}))"
+            for bit in range((len(levels) - 1).bit_length())
+        )
+        return f"CASE WHEN {value} IN ({', '.join(levels)}) THEN {' + '.join(bits)} END"
 
     def as_text(self, value: str) -> str:
         return f"trim({value}, char({', '.join(map(str, SPACES))}))"

@@ -34,8 +34,7 @@ def encoded(sql: Dialect, table: str, column: Column) -> str:
         levels = [sql.number(to_number(level)) for level in column.levels]
     else:
         levels = [sql.literal(level) for level in column.levels]
-    cases = " ".join(f"WHEN {level} THEN {position}" for position, level in enumerate(levels))
-    return f"CAST(CASE {value} {cases} END AS {sql.double})"
+    return f"CAST({sql.position(value, levels, kind == 'category')} AS {sql.double})"
 
 
 def ordinary(sql: Dialect, value: str, codes: Sequence[float]) -> str:

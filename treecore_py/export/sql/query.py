@@ -16,8 +16,8 @@ from treecore_py.model.trees import AGGREGATE, Trees
 
 TableName = str | Sequence[str]
 
-# Each tree adds a level to its step's expression, and each aggregate up to three columns.
-TREES_PER_STEP = 200
+# Engines limit the columns of a step and the depth of a sum. An aggregate takes up to three columns.
+TERMS_PER_STEP = 400
 AGGREGATES_PER_STEP = 200
 
 
@@ -87,7 +87,8 @@ def _batches(trees: Trees) -> Iterator[tuple[list[int], list[int]]]:
     for tree in range(len(trees)):
         nodes = slice(*trees.start[tree : tree + 2])
         own = set(trees.feature[nodes][trees.kind[nodes] == AGGREGATE].tolist())
-        if len(batch) == TREES_PER_STEP or (batch and len(aggregates | own) > AGGREGATES_PER_STEP):
+        full = (len(batch) + 1) * trees.values.shape[1] > TERMS_PER_STEP
+        if batch and (full or len(aggregates | own) > AGGREGATES_PER_STEP):
             yield batch, sorted(aggregates)
             batch, aggregates = [], set()
         batch.append(tree)
@@ -105,11 +106,15 @@ def _add_trees(
                 {f"a{i}": model.trees.aggregates.view(i, model.linkage) for i in needed}
             )
             steps.then("aggregates", same(inputs + scores) | columns, joins)
-        terms = [[score] for score in scores]
+        # A column for each term keeps expressions shallow, which DuckDB plans several times faster.
+        terms, sums = {}, [[score] for score in scores]
         for tree in batch:
             for output, expression in writer.expressions(tree):
-                terms[output].append(expression)
-        steps.then("trees", same(inputs) | {own[0]: "\n    + ".join(own) for own in terms})
+                sums[output].append(name := f"tree_{tree}_{output}")
+                terms[name] = expression
+        steps.then("trees", same(inputs + scores) | terms)
+        stored = steps.sql.stores_scores and len(model.trees) - 1 not in batch[-1:]
+        steps.then("scores", same(inputs) | {own[0]: " + ".join(own) for own in sums}, stored=stored)
     if model.divisor != 1:
         steps.then("means", {score: f"{score} / {steps.sql.number(model.divisor)}" for score in scores})
 

@@ -18,7 +18,7 @@ class Steps:
     def __init__(self, sql: Dialect) -> None:
         self.sql = sql
         self.written: list[str] = []
-        self.last = ""
+        self.last, self.length = "", 0
         self.carried: list[str] = []
 
     def add(self, purpose: str, columns: Selection, source: str, stored: bool = False) -> str:
@@ -28,8 +28,14 @@ class Steps:
         self.written.append(f"{name} AS {'MATERIALIZED ' * stored}(\n{select}\n)")
         return name
 
-    def then(self, purpose: str, columns: Selection, joins: str = "") -> None:
-        self.last = self.add(purpose, same(self.carried) | dict(columns), self.last + joins)
+    def then(self, purpose: str, columns: Selection, joins: str = "", stored: bool = False) -> None:
+        self.length += 1
+        if self.length > self.sql.most_steps:
+            raise ValueError(
+                f"the model's trees, outputs and aggregates need a query of over {self.sql.most_steps} steps, "
+                f"which is more than {self.sql.title} takes: export fewer trees, or to another engine"
+            )
+        self.last = self.add(purpose, same(self.carried) | dict(columns), self.last + joins, stored)
 
     def select(self, columns: Selection, source: str) -> str:
         if len(columns) > self.sql.most_columns:

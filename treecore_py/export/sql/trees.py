@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator
 from functools import cache
 
+import numpy as np
+
 from treecore_py.export.sql.dialects import Dialect
 from treecore_py.export.sql.inputs import alias, ordinary
 from treecore_py.model.model import Model
@@ -21,35 +23,33 @@ class TreeWriter:
 
     def expressions(self, tree: int) -> Iterator[tuple[int, str]]:
         """Each output that the tree adds to, and what it adds."""
-        nodes = slice(*self.trees.start[tree : tree + 2])
-        kind, feature, child = (
-            a[nodes].tolist() for a in (self.trees.kind, self.trees.feature, self.trees.child)
-        )
-        rules = list(
-            zip(
-                kind,
-                feature,
-                self.trees.threshold[nodes].tolist(),
-                self.trees.gaps[nodes].tolist(),
-                strict=True,
-            )
-        )
-        test = cache(lambda node, left: self._test(*rules[node], left))
-        rows = self.trees.feature[nodes][self.trees.kind[nodes] == LEAF]
-        for k, values in enumerate(self.trees.values[rows].T.tolist()):
-            leaves = [self._leaf(row, value) for row, value in zip(rows.tolist(), values, strict=True)]
+        trees, nodes = self.trees, slice(*self.trees.start[tree : tree + 2])
+        parts = (trees.kind, trees.feature, trees.threshold, trees.gaps, trees.child)
+        kind, feature, threshold, gaps, child = (part[nodes].tolist() for part in parts)
+
+        @cache
+        def test(node: int, left: bool) -> str:
+            return self._test(kind[node], feature[node], threshold[node], gaps[node], left)
+
+        rows = trees.feature[nodes][trees.kind[nodes] == LEAF]
+        for k, values in enumerate(trees.values[rows].T):
+            leaves, scaling = self._leaves(rows, values)
             text, nesting = _case(kind, child, leaves, test)
             if nesting > self.sql.most_nesting:
                 raise ValueError(
                     f"tree {tree} needs CASE nested {nesting} deep, and {self.sql.title} parses "
                     f"{self.sql.most_nesting}: fit with a lower max_depth, or export to another engine"
                 )
-            yield int(self.trees.output[tree]) + k, text
+            yield int(trees.output[tree]) + k, text + scaling
 
-    def _leaf(self, row: int, value: float) -> str:
-        if self.trees.slopes is None:
-            return self.number(value)
-        return f"({self.number(value)} + ({self._sum(self.trees.slopes, row)}))"
+    def _leaves(self, rows: np.ndarray, values: np.ndarray) -> tuple[list[str], str]:
+        """The leaves' results, and what follows the CASE that chooses among them."""
+        if (slopes := self.trees.slopes) is not None:
+            pairs = zip(rows, values, strict=True)
+            return [f"{self.number(value)} + ({self._sum(slopes, row)})" for row, value in pairs], ""
+        distinct, which = np.unique(values, return_inverse=True)
+        texts, scaling = self.sql.choices(distinct.tolist())
+        return [texts[k] for k in which.tolist()], scaling
 
     def _sum(self, sums: Sums, which: int) -> str:
         start, stop = sums.start[which : which + 2]
