@@ -179,7 +179,7 @@ class Estimator(Explained, Exported, BaseEstimator):
         """A pickle of a fitted model holds the saved format, and so lasts as long as a saved file does."""
         if not self.__sklearn_is_fitted__() or CLASSES.get(type(self).__name__) is not type(self):
             return super().__reduce_ex__(protocol)
-        saved = self.get_params(deep=False)
+        saved = storage.saved_parameters(self)
         rest = {k: v for k, v in vars(self).items() if k not in saved and not _is_fitted_attribute(k)}
         return storage.loads, (storage.dumps(self),), rest or None
 
