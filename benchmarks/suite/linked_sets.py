@@ -26,7 +26,9 @@ class LinkedTask:
     def relational(self):
         from treecore_py.linked import Relational, Table  # peers load this module without treecore
 
-        tables = {name: Table(frame, key, parent_key="id", time=time) for name, frame, key, time in self.links}
+        tables = {
+            name: Table(frame, key, parent_key="id", time=time) for name, frame, key, time in self.links
+        }
         return Relational(self.main, tables, time=self.time)
 
     def folds(self, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -36,23 +38,33 @@ class LinkedTask:
             return [(np.setdiff1d(rows, self.test_rows), self.test_rows)]
         count = 10 if len(rows) < 300 else 3 if len(rows) > 50_000 else 5
         stratified = np.unique(self.y, return_counts=True)[1].min() >= count
-        return list((StratifiedKFold if stratified else KFold)(count, shuffle=True, random_state=seed).split(rows, self.y))
+        return list(
+            (StratifiedKFold if stratified else KFold)(count, shuffle=True, random_state=seed).split(
+                rows, self.y
+            )
+        )
 
 
 def public(name: str) -> LinkedTask:
     """A public set as a star: the tables that link straight to the main table, less the keys between them."""
-    about, main = meta("relational", name), table("relational", name, "main")
+    about = meta("relational", name)
+    unused = [
+        link[end] for link in about["links"] if link["parent"] != "main" for end in ("key", "parent_key")
+    ]
+
+    def read(part: str) -> pd.DataFrame:
+        frame = table("relational", name, part).drop(columns=unused, errors="ignore")
+        return frame.astype({column: "category" for column in frame if frame[column].dtype.kind == "O"})
+
+    main = read("main")
     test_rows = np.flatnonzero(main["split"] == "test") if "split" in main else None
     if name == "optdigits":
         test_rows = np.arange(len(main) - OPTDIGITS_TEST_ROWS, len(main))
     y = main.pop(about["target"]).to_numpy()
-    inner = [link[end] for link in about["links"] if link["parent"] != "main" for end in ("key", "parent_key")]
-    links = [
-        (link["table"], table("relational", name, link["table"]).drop(columns=inner, errors="ignore"), link["key"], link.get("time"))
-        for link in about["links"]
-        if link["parent"] == "main"
-    ]
-    return LinkedTask(name, main.drop(columns=about.get("not_predictors", [])), links, y, about.get("cutoff_time"), test_rows)
+    direct = [link for link in about["links"] if link["parent"] == "main"]
+    links = [(link["table"], read(link["table"]), link["key"], link.get("time")) for link in direct]
+    main = main.drop(columns=about.get("not_predictors", []))
+    return LinkedTask(name, main, links, y, about.get("cutoff_time"), test_rows)
 
 
 def ledger(n_main: int, n_child: int, seed: int = 0) -> LinkedTask:
@@ -66,12 +78,18 @@ def ledger(n_main: int, n_child: int, seed: int = 0) -> LinkedTask:
             "paid_on": start + rng.integers(0, 730, n_child) * day,
             "amount": rng.lognormal(3, 0.7, n_child).round(2),
             "days_late": rng.poisson(3, n_child),
-            "kind": pd.Categorical.from_codes(rng.integers(0, 5, n_child), ["cash", "fee", "food", "fuel", "rent"]),
+            "kind": pd.Categorical.from_codes(
+                rng.integers(0, 5, n_child), ["cash", "fee", "food", "fuel", "rent"]
+            ),
         }
     )
     age = granted[payments["account"]] - payments["paid_on"].to_numpy()
     recent_fee = (age > 0 * day) & (age < 90 * day) & (payments["kind"] == "fee").to_numpy()
     fees = np.bincount(payments["account"][recent_fee], payments["amount"][recent_fee], n_main)
     main = pd.DataFrame({"id": np.arange(n_main), "granted": granted, "income": rng.normal(size=n_main)})
-    risk = (fees - fees.mean()) / fees.std() - 0.5 * main["income"].to_numpy() + 0.3 * rng.logistic(size=n_main)
-    return LinkedTask(f"{n_main:,} x {n_child:,}", main, [("payments", payments, "account", "paid_on")], risk > 0, "granted")
+    risk = (
+        (fees - fees.mean()) / fees.std() - 0.5 * main["income"].to_numpy() + 0.3 * rng.logistic(size=n_main)
+    )
+    return LinkedTask(
+        f"{n_main:,} x {n_child:,}", main, [("payments", payments, "account", "paid_on")], risk > 0, "granted"
+    )

@@ -25,11 +25,6 @@ cdef enum:
 STRATEGIES = ("random", "global", "rrhcca")
 
 
-cdef struct Scored:
-    double score
-    Rule rule
-
-
 cdef class Climber(KeySearch):
     """Climbs from `n_climbs` of the `processes` (rules with no conditions) at each node. For one thread.
 
@@ -37,29 +32,12 @@ cdef class Climber(KeySearch):
     scores about `n_steps` neighbours, on up to `sample_size` of the node's rows. Kept rules go to `records`.
     """
 
-    cdef Scratch scratch
-    cdef Layout layout
-    cdef Evaluator evaluator
-    cdef Growing kept
-    cdef int strategy, n_processes, n_climbs, n_steps, sample_size, n_tested
-    cdef const Rule* processes
-    cdef const int16_t* tested
-    cdef Choices* choices  # by column
-    cdef int16_t* shuffled  # `tested` in this node's order
-    cdef int16_t* open  # the columns that the current climb may test
-    cdef int n_open
-    cdef Scored* peaks  # the best rule of each climb
-    cdef double* keys
-    cdef Sample sample
-    cdef Dice dice
-
-    def __cinit__(self, Evaluator evaluator not None, processes, tested, typical, str strategy, effort):
+    def __init__(self, Evaluator evaluator not None, processes, tested, typical, str strategy, effort):
         cdef Scratch scratch = Scratch()
         self.scratch, self.evaluator, self.layout, self.kept = scratch, evaluator, evaluator.layout, Growing(RULE)
         self.strategy = STRATEGIES.index(strategy)
         self.n_processes, self.n_tested = len(processes), len(tested)
         self.n_climbs, self.n_steps, self.sample_size = effort
-        self.n_climbs = min(self.n_climbs, self.n_processes)
         self.processes = <const Rule*>scratch.hold(processes, RULE)
         self.tested = <const int16_t*>scratch.hold(tested, "i2")
         self.shuffled = <int16_t*>scratch.zeros(self.n_tested, 2)
@@ -80,9 +58,9 @@ cdef class Climber(KeySearch):
     cdef void fill(self, Py_ssize_t rule, const uint32_t* rows, Py_ssize_t size, double* out) noexcept nogil:
         """The candidates are numbered after the kept rules."""
         if rule < self.kept.size:
-            self.evaluator.evaluate(<const Rule*>self.kept.data + rule, rows, size, out)
+            self.evaluator.apply(<const Rule*>self.kept.data + rule, rows, size, out)
         else:
-            self.evaluator.evaluate(&self.peaks[rule - self.kept.size].rule, rows, size, out)
+            self.evaluator.apply(&self.peaks[rule - self.kept.size].rule, rows, size, out)
 
     cdef Py_ssize_t candidate(self, int which, int* direction) noexcept nogil:
         direction[0] = self.peaks[which].rule.direction
@@ -95,31 +73,36 @@ cdef class Climber(KeySearch):
         return self.kept.size - 1
 
     cdef int propose(self, Judge judge) except -1 nogil:
-        cdef int i, first = 0
-        self.sample = judge.sample(self.sample_size)
-        self.dice = Dice(self.sample.seed, 1ULL << 40)  # far from the splitter's own draws
+        cdef int i, table, first = 0
+        self._start(judge)
         self._sample_structure()
         while first < self.n_climbs:
-            i = first + 1
-            while self.strategy == GLOBAL and i < self.n_climbs and self._table(i) == self._table(first):
+            i, table = first + 1, self.peaks[first].rule.table
+            while self.strategy == GLOBAL and i < self.n_climbs and self.peaks[i].rule.table == table:
                 i += 1
-            self._open_columns(self._table(first))
+            self._open_columns(table)
             if self.n_open and self.strategy == RRHCCA:
                 self._climb_steepest(judge, self.peaks + first)
             elif self.n_open:
                 self._climb_randomly(judge, self.peaks + first, i - first)
             first = i
-        return self._rank(FINALISTS if self.sample.size == self.sample_size else 1)
+        return self._rank()
 
-    cdef inline int _table(self, int climb) noexcept nogil:
-        return self.peaks[climb].rule.table
+    cdef void _start(self, Judge judge) noexcept nogil:
+        self.sample = judge.sample(self.sample_size)
+        self.dice = Dice(self.sample.seed, 1ULL << 40)  # far from the splitter's own draws
 
     cdef void _sample_structure(self) noexcept nogil:
         """One process from each of `n_climbs` equal runs of them, and a random order of the columns."""
-        cdef Py_ssize_t i, j, first, stop
+        cdef Py_ssize_t i, first, stop
         for i in range(self.n_climbs):
-            first, stop = i * self.n_processes // self.n_climbs, (i + 1) * self.n_processes // self.n_climbs
+            first = i * self.n_processes // self.n_climbs
+            stop = max(first + 1, (i + 1) * self.n_processes // self.n_climbs)
             self.peaks[i].rule, self.peaks[i].score = self.processes[first + roll(&self.dice, stop - first)], 0
+        self._shuffle_columns()
+
+    cdef void _shuffle_columns(self) noexcept nogil:
+        cdef Py_ssize_t i, j
         for i in range(self.n_tested):
             j = roll(&self.dice, i + 1)
             self.shuffled[i] = self.shuffled[j]
@@ -142,7 +125,7 @@ cdef class Climber(KeySearch):
         """Score a rule, and put it in `best` if it is better, or as good with fewer conditions."""
         if not self.layout.direct(rule):
             return False
-        self.evaluator.evaluate(rule, self.sample.rows, self.sample.size, self.keys)
+        self.evaluator.apply(rule, self.sample.rows, self.sample.size, self.keys)
         cdef double score = judge.score(self.keys, rule.direction)
         if score > best.score or (score == best.score and rule.n_conditions < best.rule.n_conditions):
             best.rule, best.score = rule[0], score
@@ -206,9 +189,9 @@ cdef class Climber(KeySearch):
             if here.score > peak.score:
                 peak[0] = here
 
-    cdef int _rank(self, int most) noexcept nogil:
-        """Move up to `most` of the best peaks to the front, and return how many."""
-        cdef int i, j
+    cdef int _rank(self) noexcept nogil:
+        """Move the best peaks to the front, and return how many."""
+        cdef int i, j, most = FINALISTS if self.sample.size == self.sample_size else 1
         cdef Scored beaten
         for i in range(min(most, self.n_climbs)):
             for j in range(i + 1, self.n_climbs):

@@ -59,7 +59,7 @@ cdef class Evaluator(Keys):
     cdef uint64_t last_answer
 
     cdef void fill(self, Py_ssize_t rule, const uint32_t* rows, Py_ssize_t size, double* out) noexcept nogil
-    cdef void evaluate(self, const Rule* rule, const uint32_t* rows, Py_ssize_t size, double* out) noexcept nogil
+    cdef void apply(self, const Rule* rule, const uint32_t* rows, Py_ssize_t size, double* out) noexcept nogil
     @cython.final
     cdef void _plan(self, const Rule* rule) noexcept nogil
     @cython.final

@@ -145,15 +145,10 @@ cdef class Evaluator(Keys):
         self.last_answer = min(1024 << len(children).bit_length(), MOST_ANSWERS) - 1
         self.answers = <Answer*>scratch.zeros(self.last_answer + 1, sizeof(Answer))
 
-    def column(self, Py_ssize_t rule, const uint32_t[::1] rows, double[::1] out):
-        """`fill`, for Python. There must be at least one row."""
-        with nogil:
-            self.fill(rule, &rows[0], rows.shape[0], &out[0])
-
     cdef void fill(self, Py_ssize_t rule, const uint32_t* rows, Py_ssize_t size, double* out) noexcept nogil:
-        self.evaluate(self.rules + rule, rows, size, out)
+        self.apply(self.rules + rule, rows, size, out)
 
-    cdef void evaluate(self, const Rule* rule, const uint32_t* rows, Py_ssize_t size, double* out) noexcept nogil:
+    cdef void apply(self, const Rule* rule, const uint32_t* rows, Py_ssize_t size, double* out) noexcept nogil:
         """`fill` for a rule that is not stored."""
         cdef Py_ssize_t i
         self._plan(rule)

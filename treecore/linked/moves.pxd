@@ -53,7 +53,7 @@ cdef inline bint bound(Condition* test, int low, int high, int n_cuts) noexcept 
 
 cdef inline bint add(Rule* rule, const Choices* choices, Dice* dice) noexcept nogil:
     """A new condition, in place of any other on its column."""
-    cdef int i, code = choices.typical[roll(dice, TYPICAL_CODES)], shape = roll(dice, 4)
+    cdef int i, code = choices.typical[roll(dice, TYPICAL_CODES)], shape = roll(dice, 8)
     for i in range(rule.n_conditions):
         if rule.conditions[i].column == choices.column:
             drop(rule, i)
@@ -67,7 +67,7 @@ cdef inline bint add(Rule* rule, const Choices* choices, Dice* dice) noexcept no
         test.codes[0] = test.codes[1] = code
         return True
     if choices.category:
-        test.test = NOT_AMONG if shape == 0 and choices.n_cuts > 2 else AMONG
+        test.test = NOT_AMONG if shape < 2 and choices.n_cuts > 2 else AMONG
         for i in range(MOST_LEVELS):
             test.codes[i] = code
         return True

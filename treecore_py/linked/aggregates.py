@@ -1,7 +1,7 @@
 """The aggregates that a model's nodes point to."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -50,23 +50,30 @@ class Aggregates:
     def join(cls, tables: Sequence[Self]) -> Self:
         return cls(np.concatenate([table.numbers for table in tables]))
 
+    def columns(self) -> np.ndarray:
+        """For each aggregate, the column of its values and those of its conditions; -1 where there is none."""
+        rules = self.records
+        return np.column_stack([rules["column"], np.where(_in_use(rules), rules["conditions"]["column"], -1)])
+
     @cached_property
     def columns_read(self) -> list[int]:
-        rules = self.records
-        return np.union1d(rules["column"][rules["column"] >= 0], _tests(rules)["column"]).tolist()
+        return np.flatnonzero(np.bincount(self.columns().ravel() + 1)[1:]).tolist()
 
     def keys(self, linkage: Linkage, children: Children) -> Evaluator:
         """For one thread. Only the columns that these aggregates read are prepared."""
         return Evaluator(linkage.layout(), children, self.records, self.columns_read, True)
 
-    def each_column(self, linkage: Linkage, children: Children) -> Iterator[np.ndarray]:
-        """Each aggregate in turn, for all main rows."""
-        evaluator = Evaluator(linkage.layout(), children, self.records, self.columns_read, False)
-        rows = np.arange(len(children), dtype=np.uint32)
-        for i in range(len(self)):
-            column = np.empty(len(rows))
-            evaluator.column(i, rows, column)
-            yield column
+    def distinct(self) -> tuple[Self, np.ndarray]:
+        """Each aggregate once, and the position there of each of these."""
+        whole = np.ascontiguousarray(self.numbers).view(f"V{RULE.itemsize}").ravel()
+        _, first, positions = np.unique(whole, return_index=True, return_inverse=True)
+        return self.take(first), positions
+
+    def families(self) -> Self:
+        """The same aggregates with no conditions."""
+        rules = self.records.copy()
+        rules["n_conditions"] = rules["conditions"] = rules["direction"] = 0
+        return self.of(rules)
 
     def check(self, linkage: Linkage | None = None) -> None:
         """Raise ValueError unless every number is sound, for `linkage` if it is given."""
@@ -104,9 +111,12 @@ class Aggregates:
         return inner
 
 
+def _in_use(rules: np.ndarray) -> np.ndarray:
+    return np.arange(MOST_CONDITIONS) < rules["n_conditions"][:, None]
+
+
 def _tests(rules: np.ndarray) -> np.ndarray:
-    """The conditions in use."""
-    return rules["conditions"][np.arange(MOST_CONDITIONS) < rules["n_conditions"][:, None]]
+    return rules["conditions"][_in_use(rules)]
 
 
 def _check_steps(rules: np.ndarray, linkage: Linkage, table: int) -> None:

@@ -31,6 +31,9 @@ class Children:
     def __len__(self) -> int:
         return len(self.tables[0].first)
 
+    def size(self, table: int) -> int:
+        return int(self.tables[table].stop.max(initial=0))
+
     def take(self, rows: np.ndarray | slice) -> "Children":
         """The same for the main rows at the given positions. No child row is copied."""
         tables = tuple(

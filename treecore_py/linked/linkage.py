@@ -33,6 +33,7 @@ class Link:
     parent: int  # a position in `Linkage.links`, before this one; -1 for the main table
     key: str
     parent_key: str
+    text_key: bool  # were the keys text in fitting? Spaces around text are ignored, and empty text is a gap
     time: str | None
     schema: Schema  # the features: no keys and no time
     age: Column | None
@@ -86,6 +87,16 @@ class Linkage:
     def owners(self) -> np.ndarray:
         """The table of each column."""
         return np.repeat(np.arange(len(self.links)), np.diff(self.first_column))
+
+    def __eq__(self, other: object) -> bool:
+        """Whether an aggregate means the same under both."""
+        return isinstance(other, Linkage) and self._meaning() == other._meaning()
+
+    def _meaning(self) -> list[Any]:
+        return [
+            (link.name, link.parent, link.columns, link.directions.tolist(), link.cuts.start.tolist())
+            for link in self.links
+        ] + [link.cuts.items.tolist() for link in self.links]
 
     def locate(self, column: int) -> tuple[Link, int]:
         """A column's table, and its position there."""

@@ -157,8 +157,8 @@ def _read_link(reader: _Reader, name: str, fields: list[Field | None]) -> Link:
         fields.append(None)
     directions = reader.directions(name, schema.columns if age is None else (*schema.columns, age))
     parent = -1 if table.parent is None else list(source.X.tables).index(table.parent)
-    time = table.time or None
-    return Link(name, parent, table.key, table.parent_key, time, schema, age, directions, Lists.of(cuts))
+    keys = table.key, table.parent_key, source.text_keys[name]
+    return Link(name, parent, *keys, table.time or None, schema, age, directions, Lists.of(cuts))
 
 
 def _age_column(schema: Schema, time: str, cutoff: Column) -> Column:

@@ -29,6 +29,7 @@ class Source:
         self.rows: dict[str | None, np.ndarray | None] = {None: rows}
         self.time, self.cutoff = self._read_cutoff()
         self.joined: dict[str, Joined] = {}
+        self.text_keys: dict[str, bool] = {}
         for name in tables:
             self.joined[name] = self._join(name)
             self.rows[name] = self.joined[name].order
@@ -66,7 +67,9 @@ class Source:
     def _join(self, name: str) -> Joined:
         table = self.X.tables[name]
         names = repr(full_name(table.parent, table.parent_key)), repr(full_name(name, table.key))
-        groups = match_keys(self.cells(table.parent, table.parent_key), self.cells(name, table.key), names)
+        parent_keys = self.cells(table.parent, table.parent_key)
+        groups = match_keys(parent_keys, self.cells(name, table.key), names)
+        self.text_keys[name] = any(isinstance(level, str) for level in parent_keys.levels or ())
         time = self._read_time(name, table.time) if table.time else None
         joined = join(groups, time, self.cutoff if table.parent is None else self.joined[table.parent].latest)
         cut_off(joined.runs, self.cutoff if table.parent is None else None)

@@ -1,0 +1,85 @@
+"""A search that starts from a pool of random aggregates whose values are already known."""
+
+from libc.stdint cimport uint64_t
+
+from treecore.keys cimport Judge
+from treecore.linked.climb cimport Climber, Scored
+from treecore.linked.moves cimport Dice, add, roll
+from treecore.linked.rules cimport Rule
+from treecore.memory cimport Scratch
+
+
+cdef class Scatterer(Climber):
+    """Draws rules without a look at the target. A process that is listed twice is twice as likely."""
+
+    def __init__(self, evaluator, processes, tested, typical):
+        super().__init__(evaluator, processes, tested, typical, "random", (0, 0, 0))
+
+    def scatter(self, Py_ssize_t count, uint64_t seed):
+        """About `count` rules, each with one to three random conditions."""
+        cdef Rule rule, moved
+        cdef int j
+        self.dice = Dice(seed, 0)
+        for _ in range(count):
+            rule = self.processes[roll(&self.dice, self.n_processes)]
+            self._shuffle_columns()
+            self._open_columns(rule.table)
+            for j in range(min(1 + roll(&self.dice, 3), self.n_open)):
+                moved = rule
+                if add(&moved, self.choices + self.open[j], &self.dice) and self.layout.direct(&moved):
+                    rule = moved
+            if rule.n_conditions:
+                (<Rule*>self.kept.extend(1))[0] = rule
+        return self.records()
+
+
+cdef class Known:
+    """The values of each rule of a pool by main row, as float32: close enough to rank rules by."""
+
+    cdef Scratch scratch
+    cdef const float** columns
+
+    def __cinit__(self, list columns):
+        self.scratch = Scratch()
+        self.columns = <const float**>self.scratch.zeros(len(columns), sizeof(float*))
+        for i, column in enumerate(columns):
+            self.columns[i] = <const float*>self.scratch.hold(column, "f4")
+
+
+cdef class PoolClimber(Climber):
+    """Each node scores `n_draws` rules of the pool. In one that fills the sample, the best of them then climb.
+
+    The pool is `processes`, with their values in `known`.
+    """
+
+    cdef Known known
+    cdef Py_ssize_t n_draws
+
+    def __init__(self, evaluator, processes, tested, typical, effort, Known known not None, Py_ssize_t n_draws):
+        super().__init__(evaluator, processes, tested, typical, "random", effort)
+        self.known, self.n_draws = known, min(n_draws, len(processes))
+
+    cdef int propose(self, Judge judge) except -1 nogil:
+        cdef Py_ssize_t i, first, stop
+        self._start(judge)
+        for i in range(self.n_climbs):
+            self.peaks[i].score = 0
+        for i in range(self.n_draws):
+            first, stop = i * self.n_processes // self.n_draws, (i + 1) * self.n_processes // self.n_draws
+            self._try(judge, first + roll(&self.dice, stop - first), self.peaks + i % self.n_climbs)
+        if self.sample.size == self.sample_size:
+            self._shuffle_columns()
+            for i in range(self.n_climbs):
+                if self.peaks[i].score > 0:
+                    self._open_columns(self.peaks[i].rule.table)
+                    self._climb_randomly(judge, self.peaks + i, 1)
+        return self._rank()
+
+    cdef void _try(self, Judge judge, Py_ssize_t rule, Scored* best) noexcept nogil:
+        cdef const float* known = self.known.columns[rule]
+        cdef Py_ssize_t i
+        for i in range(self.sample.size):
+            self.keys[i] = known[self.sample.rows[i]]
+        cdef double score = judge.score(self.keys, self.processes[rule].direction)
+        if score > best.score:
+            best.rule, best.score = self.processes[rule], score
