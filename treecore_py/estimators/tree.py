@@ -73,7 +73,8 @@ class Tree(ShownAsTree, Estimator):
         held_out, price = None, subtrees.price_at(self.ccp_alpha or 0)
         if folds:
             held_out = pruner.cross_validate(subtrees, folds, n_threads)
-            price = subtrees.steps[choose_step(*held_out, self.one_standard_error)]
+            step = choose_step(held_out[0], held_out[1], self.one_standard_error, inputs.constrained)
+            price = subtrees.steps[step]
             with np.errstate(over="ignore", invalid="ignore"):
                 held_out *= objective.loss_unit
         return subtrees, price, held_out

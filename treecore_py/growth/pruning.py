@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from treecore.prune.links import weakest_links
 from treecore_py.growth.grower import Grower, Sample
 from treecore_py.growth.objectives import Objective
-from treecore_py.growth.subtrees import UNPRUNED, Subtrees
+from treecore_py.growth.subtrees import Subtrees
 from treecore_py.model.trees import LEAF
 from treecore_py.threads import check_stop, map_threads
 
 Fold = tuple[Sample, np.ndarray]  # the rows to grow on, and the rows to score
 MOST_PROJECTED = 40  # sizes that are scored under constraints, where each needs a projection of its own
 SAME_LOSS = 1e-13  # relative
+FLAT_LOSS = 0.002  # relative: projection pools what pruning would cut, so large monotone trees score alike
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,9 @@ class Pruner:
         tree, gains = self.objective.fill(grown, source, tree)
         splits = tree.kind != LEAF
         tree = replace(tree, feature=np.where(splits, tree.feature, np.arange(len(splits), dtype=np.int32)))
-        price = np.where(splits, weakest_links(tree.child, gains / tree.weight[0]), UNPRUNED)
         return Subtrees(
             self.grower.predictors.inputs.model(tree, **target.model_fields()),
-            price,
+            gains * splits / tree.weight[0],
             grown.nodes.field("direction", source) * splits,
             float(self.objective.gain_unit),
             target.statistics.criterion == "absolute_error",
@@ -76,7 +75,7 @@ class Pruner:
 
     def _score_each_node(self, subtrees: Subtrees, rows: np.ndarray, nodes: np.ndarray) -> np.ndarray:
         """The two sums for every node, over the rows that pass through it."""
-        sums, weights = np.zeros((2, len(subtrees.price))), self._weights(rows)
+        sums, weights = np.zeros((2, len(subtrees.gain))), self._weights(rows)
         while len(rows):
             check_stop()
             losses = self.objective.losses(subtrees.full, subtrees.tree.values[nodes], nodes, rows)
@@ -108,10 +107,14 @@ def spaced_sizes(largest: int) -> np.ndarray:
     return np.append(np.arange(1, few), np.geomspace(few, largest, MOST_PROJECTED - few + 1))
 
 
-def choose_step(loss: np.ndarray, error: np.ndarray, one_standard_error: bool) -> int:
+def choose_step(loss: np.ndarray, error: np.ndarray, one_standard_error: bool, constrained: bool) -> int:
     """The smallest subtree that is as good as the best, or else within one standard error of it."""
     best = np.nanargmin(loss)
-    slack = SAME_LOSS * abs(loss[best]) + (error[best] if one_standard_error else 0)
+    slack = SAME_LOSS * abs(loss[best])
+    if one_standard_error:
+        slack += error[best]
+    elif constrained:
+        slack += FLAT_LOSS * min(abs(loss[best]), loss[-1] - loss[best])
     return int(np.flatnonzero(loss <= loss[best] + slack)[-1])
 
 

@@ -1,13 +1,15 @@
 """A fully grown tree, and the nested subtrees that weakest-link pruning leaves of it."""
 
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from treecore.monotone.projector import Projector
 from treecore.nodes import NODE, Nodes
+from treecore.prune.links import weakest_links
 from treecore_py.model.checks import check_array, require
 from treecore_py.model.model import Model
 from treecore_py.model.predictor import count_levels
@@ -16,7 +18,6 @@ from treecore_py.storage import stored
 
 UNPRUNED = -1.0  # a price that every split can pay, even one that gains nothing
 SAME_PRICE = 1e-9  # relative: prices this close differ only by rounding
-EXACT_LEAVES = 1024
 
 
 @stored
@@ -28,7 +29,7 @@ class Subtrees:
     """
 
     full: Model
-    price: np.ndarray  # float64 (nodes,): never above the parent's; UNPRUNED for a leaf
+    gain: np.ndarray  # float64 (nodes,): how far each split lowers the risk, per unit of the root's weight
     direction: np.ndarray  # int8 (nodes,): as in `Node`
     unit: float  # a price times this is a `ccp_alpha`
     by_rank: bool  # are the values medians?
@@ -38,16 +39,25 @@ class Subtrees:
         size = len(self.tree.kind)
         require(len(self.tree.values) == size, "the unpruned tree lacks a value for each node")
         require(self.tree.impurity is not None, "the unpruned tree lacks its impurities")
-        check_array(self.price, "price", np.float64, size)
+        check_array(self.gain, "gain", np.float64, size)
         check_array(self.direction, "direction", np.int8, size)
         require(np.isin(self.direction, (-1, 0, 1)).all(), "a split's direction is not -1, 0 or +1")
-        priced = np.where(self.tree.kind == LEAF, self.price == UNPRUNED, self.price >= 0)
-        require((priced & (self.price <= self.parent_price)).all(), "the pruning path is not nested")
+        require(np.isfinite(self.gain).all(), "a split's gain is not finite")
+        require(not self.tree.child[self.tree.kind == LEAF].any(), "a leaf of the unpruned tree has a child")
         require(isinstance(self.unit, float), "the unit of prices is not a number")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what is cached."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @property
     def tree(self) -> Trees:
         return self.full.trees
+
+    @cached_property
+    def price(self) -> np.ndarray:
+        """Each split's, which is never above its parent's. A leaf's is UNPRUNED."""
+        return np.where(self.tree.kind == LEAF, UNPRUNED, weakest_links(self.tree.child, self.gain))
 
     @cached_property
     def splits(self) -> np.ndarray:
@@ -56,7 +66,7 @@ class Subtrees:
     @cached_property
     def parent(self) -> np.ndarray:
         """The root's is itself."""
-        parent, left = np.zeros(len(self.price), np.intp), self.tree.child[self.splits]
+        parent, left = np.zeros(len(self.gain), np.intp), self.tree.child[self.splits]
         parent[left] = parent[left + 1] = self.splits
         return parent
 
@@ -98,7 +108,7 @@ class Subtrees:
     def shape(self, price: float) -> tuple[np.ndarray, np.ndarray]:
         """The nodes of the subtree at `price`, and each one's left child among them, or 0."""
         if price == UNPRUNED:
-            return np.arange(len(self.price)), self.tree.child
+            return np.arange(len(self.gain)), self.tree.child
         kept = np.flatnonzero(self.parent_price > price)
         child = np.searchsorted(kept, self.tree.child[kept]) * (self.price[kept] > price)
         return kept, child.astype(np.int32)
@@ -110,7 +120,7 @@ class Subtrees:
             table = self._table.take(kept)
             table["child"] = child
             nodes = Nodes(table, self.tree.subsets.start, self.tree.subsets.items)
-            Projector(*self._columns, EXACT_LEAVES, self.by_rank).project(
+            Projector(*self._columns, by_rank=self.by_rank).project(
                 nodes, np.zeros(1, np.int64), values, None
             )
         return values
@@ -142,7 +152,7 @@ class Subtrees:
     @cached_property
     def _table(self) -> np.ndarray:
         """The nodes as the projector reads them. Equal aggregates are one key, and so get one number."""
-        tree, table = self.tree, np.zeros(len(self.price), NODE)
+        tree, table = self.tree, np.zeros(len(self.gain), NODE)
         for name in ("kind", "feature", "threshold", "gaps", "weight"):
             table[name] = getattr(tree, name)
         table["direction"] = self.direction
