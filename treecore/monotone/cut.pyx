@@ -4,7 +4,7 @@ import numpy as np
 
 from libc.math cimport INFINITY
 
-from treecore.monotone.room cimport room
+from treecore.monotone.room cimport clamp, room
 
 
 cdef class Network:
@@ -43,6 +43,7 @@ cdef class Network:
     cdef void _link(self, Py_ssize_t size, const Pair* pairs, Py_ssize_t n_pairs) noexcept nogil:
         cdef Vertex* vertices = self.vertices
         cdef int32_t i, below, above, total = 0
+        cdef double direct
         for i in range(size):
             vertices[i].stop = 0
         for i in range(n_pairs):
@@ -58,7 +59,10 @@ cdef class Network:
             self.arcs[vertices[above].stop] = Arc(below, 2 * i + 1)
             vertices[below].stop += 1
             vertices[above].stop += 1
-            self.spare[2 * i], self.spare[2 * i + 1] = INFINITY, 0
+            direct = clamp(-vertices[above].excess, 0, max(vertices[below].excess, 0.0))
+            vertices[below].excess -= direct
+            vertices[above].excess += direct
+            self.spare[2 * i], self.spare[2 * i + 1] = INFINITY, direct
 
     cdef Py_ssize_t _measure(self, Py_ssize_t size) noexcept nogil:
         """Set the distances, list in `queue` the vertices that have one, and count them."""
