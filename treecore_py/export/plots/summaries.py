@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from treecore_py.export import wording
-from treecore_py.export.plots.style import ACCENT, FAINT, MUTED, axes_or_new, check_count, figure_of, literal
+from treecore_py.export.plots.style import ACCENT, DISTINCT, FAINT, MUTED, axes_or_new, check_count, figure_of, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 MOST_BARS = 300
+MOST_MARKS = 60
 
 
 def plot_importances(
@@ -63,3 +64,38 @@ def _named_importances(estimator: Any, given: Any) -> tuple[list[str], np.ndarra
     if values.shape != (len(names),) or not len(names) or not np.isfinite(values).all():
         raise ValueError(f"importances must be a finite number for each of {len(names)} columns")
     return names, values
+
+
+def plot_pruning(estimator: Any, *, ax: Axes | None = None) -> Figure:
+    """Draw a single tree's held-out loss and training impurity against its size, and mark the size it has.
+
+    The band is one standard error either side. A tree whose sizes were not scored shows the impurity alone.
+
+    >>> import treecore_py as tc
+    >>> from sklearn.datasets import load_diabetes
+    >>> figure = tc.plot_pruning(tc.TreeRegressor(random_state=0).fit(*load_diabetes(return_X_y=True)))
+    """
+    from matplotlib.ticker import LogLocator, NullFormatter
+
+    if not hasattr(type(estimator), "pruning_path_"):
+        raise TypeError(f"plot_pruning takes a single tree, and a {type(estimator).__name__} is not pruned")
+    path, size = estimator.pruning_path_, estimator.n_leaves_
+    scored = np.isfinite(path["loss"])
+    sizes, loss, error = (path[name][scored] for name in ("n_leaves", "loss", "standard_error"))
+
+    ax = axes_or_new(ax, 6.5, 4)
+    ax.plot(path["n_leaves"], path["impurity"], color=MUTED, linewidth=1.2, label="training impurity")
+    if scored.any():
+        ax.fill_between(sizes, loss - error, loss + error, color=ACCENT, alpha=0.18, linewidth=0)
+        marker = "o" if len(sizes) <= MOST_MARKS else ""
+        ax.plot(sizes, loss, color=ACCENT, marker=marker, markersize=3.5, label="held-out loss ± 1 s.e.")
+    chosen = f"this tree: {size:,} {'leaf' if size == 1 else 'leaves'}"
+    ax.axvline(size, color=DISTINCT[1], linestyle="--", linewidth=1.2, label=chosen)
+    largest = path["n_leaves"].max()
+    ax.set(xscale="log", xlabel="leaves", xlim=(0.9, 1.1 * max(largest, 2)))
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if largest < 5000 else (1,)))
+    ax.xaxis.set_major_formatter("{x:,.0f}")
+    ax.xaxis.set_minor_formatter(NullFormatter())
+    ax.grid(axis="y", color=FAINT, linewidth=0.5)
+    ax.legend(frameon=False, fontsize=9, ncols=3, loc="lower left", bbox_to_anchor=(0, 1))
+    return figure_of(ax)
