@@ -6,7 +6,7 @@ from treecore_py.estimators.boosting import BoostingClassifier, BoostingRegresso
 from treecore_py.estimators.distribution import DistributionForest, DistributionTree
 from treecore_py.estimators.forest import ForestClassifier, ForestRegressor
 from treecore_py.estimators.tree import TreeClassifier, TreeRegressor
-from treecore_py.export.plots import plot_importances, plot_response, plot_tree
+from treecore_py.export.plots import plot_importances, plot_pruning, plot_response, plot_tree
 from treecore_py.linked import Relational, Table
 from treecore_py.review.convert import convert
 from treecore_py.review.reasons import Reason
@@ -32,6 +32,7 @@ __all__ = [
     "convert",
     "load",
     "plot_importances",
+    "plot_pruning",
     "plot_response",
     "plot_tree",
     "verify_monotone",

@@ -9,8 +9,9 @@ import numpy as np
 from scipy.special import expit, log_expit, logsumexp
 
 from treecore.runs import run_quantiles
+from treecore_py.data.targets import Labels
 from treecore_py.growth.binning import spread_sample
-from treecore_py.growth.targets import check_counts, unit_of
+from treecore_py.growth.targets import Classes, Numbers, Target, check_counts, dense_ranks, unit_of
 
 LONGEST_LOG_STEP = 8.0  # a Newton step on a log scale overshoots wildly where the hessian is near 0
 PROBE_ROWS = 10_000  # of a sample on which a loss's own constants are fitted
@@ -41,6 +42,10 @@ class Loss:
         """Check a target whose first `n_train` rows are for training, and return it in the loss's unit."""
         self.unit = unit_of(y[:n_train])
         return y / self.unit
+
+    def pilot(self, y: np.ndarray, weights: np.ndarray | None) -> Target:
+        """A target for plain trees that finds the same columns useful."""
+        return Numbers(y if self.kernel == "squared_error" else dense_ranks(y) * 1.0, "squared_error", weights)
 
     def start(self, y: np.ndarray, weights: np.ndarray | None) -> None:
         self.baseline = np.array([np.average(y, weights=weights)])
@@ -184,6 +189,9 @@ class Softmax(Loss):
 
     def rescale(self, y: np.ndarray, n_train: int) -> np.ndarray:
         return y.astype(np.float64)
+
+    def pilot(self, y: np.ndarray, weights: np.ndarray | None) -> Target:
+        return Classes(Labels(self.classes, y, ordered=self.kernel == "ordinal"), "gini", weights)
 
     def _shares(self, y: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         totals = np.bincount(y.astype(np.intp), weights, self.n_classes)

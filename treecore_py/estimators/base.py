@@ -23,15 +23,18 @@ from treecore_py.data.targets import (
 )
 from treecore_py.estimators.explained import Explained
 from treecore_py.estimators.exported import Exported
+from treecore_py.estimators.linked import Linked
 from treecore_py.estimators.parameters import Rule, check_parameters
 from treecore_py.growth.limits import UNLIMITED, Limits, read_limits, share_of
 from treecore_py.growth.oblique import ObliqueKeys
 from treecore_py.growth.predictors import Inputs, Predictors
+from treecore_py.growth.targets import Target
 from treecore_py.linked import AggregateKeys, Relational, read_linked
 from treecore_py.model import links
 from treecore_py.model.importances import gain_shares
 from treecore_py.model.model import Model
 from treecore_py.storage.registry import CLASSES
+from treecore_py.threads import count_threads
 
 Rows = np.ndarray | None  # the positions of the rows that have weight, or None for all
 
@@ -47,7 +50,7 @@ def _with_weight(weights: np.ndarray | None) -> tuple[Rows, np.ndarray | None]:
     return rows, weights[rows]
 
 
-class Estimator(Explained, Exported, BaseEstimator):
+class Estimator(Explained, Exported, Linked, BaseEstimator):
     """A fitted estimator is its parameters and its attributes that end in "_", of which `model_` is one."""
 
     model_: Model
@@ -95,16 +98,18 @@ class Estimator(Explained, Exported, BaseEstimator):
             limits, max_features=share_of(len(predictors.directions), self._parameter("max_features"))
         )
 
-    def _predictors(self, inputs: Inputs, role: str, l1: float = 0.0) -> Predictors:
+    def _predictors(self, inputs: Inputs, role: str, l1: float = 0.0, pilot: Target | None = None) -> Predictors:
+        """With a `pilot` target, aggregates are searched for once, beforehand, instead of in each node."""
         oblique = aggregates = None
         if self._parameter("oblique"):
             sampled = self._parameter("max_features")
             sampled = None if sampled is None else share_of(len(inputs.directions), sampled)
             oblique = ObliqueKeys(inputs.schema, inputs.table, inputs.directions, l1, sampled)
         if inputs.linkage is not None:
-            aggregates = AggregateKeys(
-                inputs.linkage, inputs.table, self._parameter("aggregate_search"), role
-            )
+            search, n_threads = self._parameter("aggregate_search"), count_threads(self._parameter("n_jobs"))
+            aggregates = AggregateKeys(inputs.linkage, inputs.table, search, role, n_threads)
+            if pilot is not None:
+                aggregates.scout(inputs, pilot, self._seed())
         return Predictors(inputs, role, oblique, aggregates)
 
     def _seed(self) -> int:

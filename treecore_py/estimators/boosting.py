@@ -86,7 +86,7 @@ class Boosting(Estimator):
         settings = choose_settings(given, inputs.table.n_rows, validation is not None)
         chosen = type(self).__new__(type(self))
         chosen._set_parameters(given | settings.parameters)
-        predictors = chosen._predictors(inputs, "boosting")
+        predictors = chosen._predictors(inputs, "boosting", pilot=None if inputs.linkage is None else loss.pilot(y, weights))
         limits = replace(chosen._limits(predictors), l2=float(settings.parameters["l2_regularization"]))
         plan = Plan(settings, limits, groups, self._seed(), count_threads(self.n_jobs))
         outcome = boost(predictors, y, weights, loss, validation, plan)

@@ -1,5 +1,6 @@
 """Random forests."""
 
+import zlib
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -33,6 +34,7 @@ class Forest(Estimator):
     n_jobs: int | None
     verbose: bool | None
     seed_: int
+    bags_: tuple[Any, ...] | None
 
     def _bags(self, n_rows: int, seed: int) -> Bags:
         if not self.bootstrap and (self.oob_score or self.oob_importances or self.max_samples is not None):
@@ -69,21 +71,23 @@ class Forest(Estimator):
             raise ValueError(
                 "warm_start needs the same columns, levels, outputs and constraints as the first fit"
             )
-        if (self.oob_score or self.oob_importances) and self.bags_ != self._bags_key(inputs):
+        if (self.oob_score or self.oob_importances) and self.bags_ != self._bags_key(target):
             raise ValueError(
                 "out-of-bag figures with warm_start need the same rows and max_samples in every fit"
             )
         return [model.trees]
 
-    def _bags_key(self, inputs: Inputs) -> tuple[Any, ...]:
-        return inputs.table.n_rows, self.bootstrap, self.max_samples
+    def _bags_key(self, target: Target) -> tuple[Any, ...]:
+        """Equal for two fits only if each tree left out the same rows in both."""
+        own = target.statistics.response if target.statistics.labels is None else target.statistics.labels
+        return zlib.crc32(np.ascontiguousarray(own).data), self.bootstrap, self.max_samples
 
     def _fit(self, inputs: Inputs, target: Target, n_given: int, rows: Rows) -> Self:
         earlier = self._earlier_trees(inputs, target)
         bags = self._bags(inputs.table.n_rows, self.seed_ if earlier else self._seed())
         trees = Trees.join(earlier + self._grow(inputs, target, bags, sum(map(len, earlier))))
         model = inputs.model(trees, divisor=float(len(trees)), **target.model_fields())
-        key = self._bags_key(inputs)
+        key = self._bags_key(target)
         fitted = {
             "model_": model,
             "seed_": bags.seed,
