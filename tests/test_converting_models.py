@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost as xgb
+from scipy import sparse
 from sklearn import ensemble, tree
 from sklearn.base import is_classifier
 from sklearn.exceptions import NotFittedError
@@ -167,6 +168,13 @@ def test_levels_that_the_library_lost_come_from_the_frame():
     assert_same(original, tc.convert(original, X), X)
     with pytest.raises(ValueError, match="where the model was fitted with"):
         tc.convert(original, X[X.columns[::-1]])
+
+
+@pytest.mark.parametrize("original", [lgb.LGBMRegressor(**LGB), xgb.XGBRegressor(**XGB)], ids=["zero", "gap"])
+def test_absent_sparse_cells_mean_what_they_did(original):
+    X, score = numbers(gaps=False)
+    X = sparse.csr_matrix(X)
+    assert_same(original.fit(X, score), pickle.loads(pickle.dumps(tc.convert(original))), X)
 
 
 def test_boosters_stop_where_their_own_predict_stops():

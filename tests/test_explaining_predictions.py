@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from handmade import EVERY_KIND, NUMBERS, edge_rows, random_model
 from scipy import sparse
+from scipy.special import logit
 from sklearn.exceptions import NotFittedError
 
 import treecore_py as tc
@@ -134,6 +135,22 @@ def loans(rows=300):
         }
     )
     return X, X["late"].fillna(4) - X["income"] + (X["home"] == "rent") + X["opened"].dt.month / 4
+
+
+def test_fitted_models_add_up_to_what_they_predict():
+    X, risk = loans()
+    samples = tc.Distributions.from_samples(risk.to_numpy()[:, None] + [-1, 0, 2])
+    for model, y, score in [
+        (tc.TreeRegressor(oblique=True), risk, lambda m: m.predict(X)),
+        (tc.TreeRegressor(linear_leaves=True), risk, lambda m: m.predict(X)),
+        (tc.BoostingRegressor(n_estimators=9, loss="poisson"), risk.abs(), lambda m: np.log(m.predict(X))),
+        (tc.BoostingRegressor(n_estimators=9, loss="quantile", quantile=[0.5, 0.51]), risk, lambda m: m.predict(X)),
+        (tc.BoostingClassifier(n_estimators=9), risk > 4, lambda m: logit(m.predict_proba(X)[:, 1])),
+        (tc.DistributionForest(3), samples, lambda m: m.predict(X).mean()),
+    ]:
+        model.set_params(random_state=0).fit(X, y)
+        np.testing.assert_allclose(model.shap_values(X).sum(axis=1) + model.expected_value_, score(model), atol=1e-9)
+        assert any(model.reason_codes(X))
 
 
 def test_reason_codes_are_the_largest_adverse_values():

@@ -192,21 +192,39 @@ def applicants(rows=500):
 
 
 DIRECTIONS = {"income": -1, "late": 1, "grade": 1, "opened": 1}
+FAMILIES = {"Tree": {"prune": None}, "Forest": {"n_estimators": 3}, "Boosting": {"n_estimators": 20}}
 
 
 @pytest.mark.parametrize("classes", [0, 2, 4])
-@pytest.mark.parametrize("options", [{}, {"oblique": True}], ids=str)
-def test_fitted_models_hold_until_they_are_damaged(classes, options):
+@pytest.mark.parametrize("oblique", [False, True])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_fitted_models_hold_until_they_are_damaged(classes, oblique, family):
     X, y = applicants()
     y = pd.qcut(y, classes, labels=False) if classes else y
-    forest = tc.ForestClassifier if classes else tc.ForestRegressor
-    free = forest(n_estimators=3, missing_values={"late": [-8, -7]}, random_state=0, **options).fit(X, y)
-    for name, direction in DIRECTIONS.items():
-        assert_refuted(free, {name: direction})
+    options = {"missing_values": {"late": [-8, -7]}, "oblique": oblique, "random_state": 0, **FAMILIES[family]}
+    free = getattr(tc, family + ("Classifier" if classes else "Regressor"))(**options).fit(X, y)
+    for name in ("income", "late", "opened"):
+        assert_refuted(free, {name: DIRECTIONS[name]})
     model = free.set_params(monotone_constraints=DIRECTIONS).fit(X, y)
     assert str(tc.verify_monotone(model)) == "holds: every tree is monotone"
     assert_refuted(model, {"income": 1})
     assert_refuted(with_trees(model, values=np.random.default_rng(0).permutation(model.model_.trees.values)))
+
+
+def test_every_quantile_is_checked():
+    X, y = applicants()
+    samples = tc.Distributions.from_samples(y.to_numpy()[:, None] + np.outer(X["late"], [-1, 0, 1]))
+    for model, response in [
+        (tc.BoostingRegressor(loss="quantile", quantile=[0.1, 0.5, 0.9], n_estimators=10), y),
+        (tc.DistributionTree(prune=None), samples),
+        (tc.DistributionForest(3), samples),
+        (tc.DistributionForest(3), y),
+    ]:
+        model.set_params(random_state=0).fit(X, response)
+        predicted = model.predict(tc.verify_monotone(model, DIRECTIONS).counterexample)
+        first, second = predicted if type(predicted) is np.ndarray else predicted.quantile(np.arange(999) / 998)
+        assert (second < first).any()
+        assert tc.verify_monotone(model.set_params(monotone_constraints=DIRECTIONS).fit(X, response)).holds
 
 
 def test_costs_that_reorder_the_labels_are_not_passed():

@@ -14,6 +14,7 @@ from functools import cache
 import numpy as np
 from scipy.special import roots_sh_legendre
 
+cimport cython
 from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.string cimport memset
 
@@ -46,13 +47,16 @@ cdef struct Step:
     double cover            # z of the edge's key
     Py_ssize_t node
     Py_ssize_t earlier      # the step before on the same key, or 0
+    double* inverse         # (points,): 1 / f(t) for a row that follows the edge's key
     double* product         # (points, lanes): of the path's factors
     double* below           # (points, lanes): value * product, summed over the leaves below
 
 
 @cache
 def quadrature(points):
-    return np.array(roots_sh_legendre(points))
+    """Three rows: the points t, their weights, and (s - z) / f(t) for a row that does not follow a key."""
+    t, weights = roots_sh_legendre(points)
+    return np.array([t, weights, -1 / (1 - t)])
 
 
 cdef Table table_of(Scratch scratch, sums) except *:
@@ -62,6 +66,7 @@ cdef Table table_of(Scratch scratch, sums) except *:
     )
 
 
+@cython.final
 cdef class Shapley:
     """Attributions for the rows of `columns`. For one thread at a time.
 
@@ -76,7 +81,7 @@ cdef class Shapley:
     cdef Table sums, shares, slopes
     cdef Py_ssize_t n_credited, n_outputs, n_rows, n_points
     cdef uint32_t rows[LANES]
-    cdef const double** rules   # by number of points: the points, then their weights
+    cdef const double** rules   # by number of points: see `quadrature`
     cdef const double* rule     # that of the current tree
     cdef Step* path
     cdef int32_t* latest        # by key: its last step on the path, or 0
@@ -105,12 +110,16 @@ cdef class Shapley:
                 self.rules[points] = <const double*>self.scratch.hold(quadrature(points), "f8")
         self.path = <Step*>self.scratch.zeros(flat.depth + 1, sizeof(Step))
         cdef double* room = <double*>self.scratch.zeros(2 * (flat.depth + 1) * most * LANES, sizeof(double))
+        cdef double* inverses = <double*>self.scratch.zeros((flat.depth + 1) * most, sizeof(double))
         for level in range(flat.depth + 1):
+            self.path[level].inverse = inverses + level * most
             self.path[level].product = room + 2 * level * most * LANES
             self.path[level].below = self.path[level].product + most * LANES
         self.path[0].cover = 1
         for lane in range(LANES):
             self.path[0].follows[lane] = 1
+        for points in range(most):
+            inverses[points] = 1
         for lane in range(most * LANES):
             self.path[0].product[lane] = 1
 
@@ -144,7 +153,9 @@ cdef class Shapley:
             self.rule = self.rules[self.n_points]
             for k in range(self.flat.width):
                 self.credits = self.totals + (self.flat.output[tree] + k) * self.n_credited * LANES
-                if self.n_rows <= FEW_LANES:  # constant lane counts let the compiler unroll every loop
+                if self.n_rows == 1:  # constant lane counts let the compiler unroll every loop
+                    self.walk(tree, k, 1)
+                elif self.n_rows <= FEW_LANES:
                     self.walk(tree, k, FEW_LANES)
                 else:
                     self.walk(tree, k, LANES)
@@ -190,13 +201,14 @@ cdef class Shapley:
         cdef Step* parent = step - 1
         cdef Py_ssize_t q, lane, key = self.flat.key(parent.node)
         cdef Step* earlier = self.path + self.latest[key]
-        cdef double t, inverse, if_following, if_leaving, fraction = self.flat.fraction(parent.node, node)
+        cdef double t, unknown, inverse, if_following, if_leaving
+        cdef double fraction = self.flat.fraction(parent.node, node), cover = earlier.cover * fraction
         cdef double side = node == self.flat.left[parent.node]
         cdef double follows[LANES]
         cdef double leaves[LANES]
         cdef const double* before = parent.product
         cdef double* after = step.product
-        step.node, step.earlier, step.cover = node, self.latest[key], earlier.cover * fraction
+        step.node, step.earlier, step.cover = node, self.latest[key], cover
         self.latest[key] = step - self.path
         for lane in range(lanes):
             follows[lane] = earlier.follows[lane] if parent.left[lane] == side else 0.0
@@ -204,9 +216,10 @@ cdef class Shapley:
             step.follows[lane] = follows[lane]
         for q in range(self.n_points):
             t = self.rule[q]
-            inverse = 1 / (earlier.cover * (1 - t) + t)
-            if_following = (step.cover * (1 - t) + t) * inverse - fraction
-            if_leaving = step.cover * (1 - t) * inverse - fraction
+            unknown, inverse = cover * (1 - t), earlier.inverse[q]
+            step.inverse[q] = 1 / (unknown + t)
+            if_following = (unknown + t) * inverse - fraction
+            if_leaving = unknown * inverse - fraction
             for lane in range(lanes):
                 after[lane] = before[lane] * (
                     fraction + follows[lane] * if_following + leaves[lane] * if_leaving
@@ -219,17 +232,16 @@ cdef class Shapley:
         cdef Step* parent = step - 1
         cdef Step* earlier = self.path + step.earlier
         cdef Py_ssize_t q, lane, i
-        cdef double t, before, if_following, if_leaving
+        cdef double before, if_following, if_leaving
         cdef double credit[LANES]
         cdef double leaves[LANES]
         for lane in range(lanes):
             credit[lane] = 0
             leaves[lane] = earlier.follows[lane] - step.follows[lane]
         for q in range(self.n_points):
-            t = self.rule[q]
-            before = slope(earlier.cover, t)
-            if_following = self.rule[self.n_points + q] * (slope(step.cover, t) - before)
-            if_leaving = self.rule[self.n_points + q] * (-1 / (1 - t) - before)
+            before = slope(earlier, q)
+            if_following = self.rule[self.n_points + q] * (slope(step, q) - before)
+            if_leaving = self.rule[self.n_points + q] * (self.rule[2 * self.n_points + q] - before)
             for lane in range(lanes):
                 credit[lane] += step.below[q * lanes + lane] * (
                     step.follows[lane] * if_following + leaves[lane] * if_leaving
@@ -263,8 +275,8 @@ cdef class Shapley:
         self.push(&self.slopes, term, push)
         for q in range(self.n_points):
             t = self.rule[q]
-            ratio = t / (earlier.cover * (1 - t) + t)
-            change = self.rule[self.n_points + q] * (1 / t - slope(earlier.cover, t))
+            ratio = t * earlier.inverse[q]
+            change = self.rule[self.n_points + q] * (1 / t - slope(earlier, q))
             for lane in range(self.n_rows):
                 if earlier.follows[lane]:
                     part = step.product[q * lanes + lane] * ratio * push[lane]
@@ -316,9 +328,9 @@ cdef class Shapley:
                 )
 
 
-cdef inline double slope(double cover, double t) noexcept nogil:
-    """(s - z) / f(t) for a row that follows the key. For any other row it is -1 / (1 - t)."""
-    return (1 - cover) / (cover * (1 - t) + t)
+cdef inline double slope(const Step* step, Py_ssize_t q) noexcept nogil:
+    """(s - z) / f(t) for a row that follows the step's key."""
+    return (1 - step.cover) * step.inverse[q]
 
 
 cdef inline double towards(double push, double left) noexcept nogil:

@@ -45,6 +45,9 @@ def flatten(source: Source) -> Model:
         link, baseline, output = "logit", np.diff(baseline), np.zeros_like(output)
     directions = np.zeros(len(source.schema.columns), np.int8)
     directions[: len(source.directions)] = source.directions
+    for column, direction in zip(source.schema.columns, directions, strict=True):
+        if direction and column.kind == "category":
+            raise refusal(f"a monotone constraint on {column.name!r}, which the model splits as unordered")
     return Model(
         source.schema,
         nodes.trees(output, values),
