@@ -36,14 +36,22 @@ def compare_shap() -> None:
         ("LightGBM, 100 x 31 leaves", light(), adult, [(1, 1), (3000, 1)]),
         ("LightGBM, 300 x 4 leaves", light(n_estimators=300, num_leaves=4), plain, [(10_000, 1)]),
         ("LightGBM, 30 x 500 leaves", light(n_estimators=30, num_leaves=500), plain, [(300, 1)]),
-        ("LightGBM, 5 classes, 20 rounds", light(n_estimators=20), generated(20_000, 28, "ordinal"), [(2000, 1)]),
+        (
+            "LightGBM, 5 classes, 20 rounds",
+            light(n_estimators=20),
+            generated(20_000, 28, "ordinal"),
+            [(2000, 1)],
+        ),
         ("XGBoost, 100 x depth 6", xgb.XGBClassifier(n_jobs=1), plain, [(1, 1), (2000, 1), (2000, 2)]),
     ]:
         model = tc.convert(original.fit(task.X, task.y))
         for rows, threads in runs:
             X = task.X[:rows]
             model.set_params(n_jobs=threads)
-            jobs = {"theirs": partial(their_shap, original, X, threads), "ours": partial(model.shap_values, X)}
+            jobs = {
+                "theirs": partial(their_shap, original, X, threads),
+                "ours": partial(model.shap_values, X),
+            }
             times, results = race(jobs, SECONDS)
             theirs = results["theirs"].reshape(rows, -1, X.shape[1] + 1)[:, :, :-1].swapaxes(1, 2)
             gap = np.abs(theirs - results["ours"].reshape(theirs.shape)).max()
@@ -71,7 +79,11 @@ def compare_converted() -> None:
 
 def time_proofs() -> None:
     header("model", "data", "leaves", "verdict", "ms")
-    small, large, credit = generated(20_000, 28), generated(300_000, 28, "regression"), public("monotone", "german_credit")
+    small, large, credit = (
+        generated(20_000, 28),
+        generated(300_000, 28, "regression"),
+        public("monotone", "german_credit"),
+    )
     ours = {"monotone_constraints": small.directions, "n_jobs": 1, "random_state": 0}
     advanced = {"monotone_constraints_method": "advanced"}
     for name, model, task in [

@@ -13,7 +13,9 @@ class Review:
     def setup(self, model: str) -> None:
         task = generated(20_000, 28)
         family, trees = (tc.BoostingClassifier, 100) if model == "boosting" else (tc.ForestClassifier, 5)
-        self.model = family(n_estimators=trees, monotone_constraints=task.directions, n_jobs=1, random_state=0)
+        self.model = family(
+            n_estimators=trees, monotone_constraints=task.directions, n_jobs=1, random_state=0
+        )
         self.model.fit(task.X, task.y)
         self.X = task.X[:1000]
 

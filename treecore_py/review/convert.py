@@ -11,9 +11,9 @@ from sklearn.base import is_regressor
 from treecore_py.data.encoded import Encoded
 from treecore_py.data.frames import as_frame
 from treecore_py.data.schema import Schema
+from treecore_py.estimators.base import Classifier, Estimator, Regressor
 from treecore_py.model.model import Model
 from treecore_py.model.trees import LEAF
-from treecore_py.estimators.base import Classifier, Estimator, Regressor
 from treecore_py.review.foreign.flatten import flatten
 from treecore_py.review.foreign.source import not_a_model, refusal
 from treecore_py.storage import stored

@@ -87,7 +87,9 @@ def verify_monotone(model: Any, constraints: Any = None, *, time_limit: float = 
     try:
         for pairs in audit.suspects():
             if len(pairs) and (found := confirm(audit, judge, pairs)):
-                return Verdict(False, f"the prediction falls when {found[0]!r} moves in its direction", *found)
+                return Verdict(
+                    False, f"the prediction falls when {found[0]!r} moves in its direction", *found
+                )
     except TimeoutError:
         return Verdict(None, f"the search did not end within time_limit={time_limit} seconds")
     if audit.doubt or not complete:

@@ -23,9 +23,9 @@ from treecore_py.review.foreign.source import (
 
 
 def read(model: Any, X: Any) -> Source:
-    if not isinstance(model, xgboost.Booster | xgboost.XGBModel):
+    wrapped = isinstance(model, xgboost.XGBModel)
+    if not (wrapped or issubclass(type(model), xgboost.Booster)):
         raise not_a_model(model)
-    wrapped = not isinstance(model, xgboost.Booster)
     booster = model.get_booster() if wrapped else model
     settings = json.loads(booster.save_config())["learner"]["gradient_booster"]
     if settings["name"] == "gblinear":

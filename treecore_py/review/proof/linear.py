@@ -20,7 +20,7 @@ def _terms(sums: Sums, i: int) -> dict[int, tuple[float, float]]:
 def border_can_fall(space: Space, slopes: Sums, crossing: np.ndarray, direction: int) -> bool:
     """Whether the first of two linear leaves is above the second anywhere on their border."""
     _, split, *leaves = crossing
-    rows, key = space.trees.feature[leaves], space.key[split]
+    rows, key = space.trees.feature[leaves], int(space.key[split])
     if key >= len(space.columns):
         return True
     lower, upper = (_terms(slopes, row) for row in rows)
@@ -66,7 +66,9 @@ def pair_between(
     extents = space.shared(*leaves, but=column)
     for leaf, moved in zip(leaves, (column, after), strict=True):
         extents[moved] = space.shared(leaf).get(column, (space.lowest[column], space.highest[column], 0, []))
-    limits = np.array([extents[j][:2] if j in extents else (space.lowest[j], space.highest[j]) for j in free])
+    limits = np.array(
+        [extents[j][:2] if j in extents else (space.lowest[j], space.highest[j]) for j in free.tolist()]
+    )
     if not np.isfinite(bounds).all() or (limits[:, 0] > limits[:, 1]).any():
         return None
 

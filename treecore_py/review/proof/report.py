@@ -58,19 +58,23 @@ def _simplify(
     for sums in filter(None, (space.trees.sums, space.trees.slopes)):
         used[sums.column] = True
     pair = np.where(used, pair, typical)
-    for j in np.flatnonzero(used):
-        moved = pair[0, j] < pair[1, j] or pair[0, j] > pair[1, j]
-        for rows in (0, 1) if moved else (slice(None),):
-            value = np.ravel(pair[rows, j])[0]
+    for j in np.flatnonzero(used).tolist():
+        way = _way(pair[:, j])
+        for rows in ([0], [1]) if way else ([0, 1],):
+            value = pair[rows[0], j]
             gap = np.isnan(value) or value in space.columns[j].codes
             options = _rounder(space.columns[j], typical[j] if gap else value)
-            if moved:  # the step must keep its direction
-                options = options[np.sign(options - pair[1 - rows, j]) == np.sign(value - pair[1 - rows, j])]
             trials = np.repeat(pair[None], len(options), axis=0)
-            trials[:, rows, j] = options if moved else options[:, None]
-            good = np.flatnonzero(falls(trials) >= least) if len(trials) else ()
-            pair = trials[good[0]] if len(good) else pair
+            trials[:, rows, j] = options[:, None]
+            trials = trials[_way(trials[:, :, j].T) == way]
+            good = trials[falls(trials) >= least] if len(trials) else trials
+            pair = good[0] if len(good) else pair
     return pair
+
+
+def _way(values: np.ndarray) -> np.ndarray:
+    """+1 where the second of two values is higher, -1 where it is lower, and otherwise 0."""
+    return (values[1] > values[0]).astype(int) - (values[1] < values[0])
 
 
 def _rounder(column: Column, value: float) -> np.ndarray:

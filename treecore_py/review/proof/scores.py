@@ -1,6 +1,5 @@
 """The numbers that must not fall, and what it takes for rising raw scores to guarantee them."""
 
-
 import numpy as np
 
 from treecore_py.data.encoded import Encoded

@@ -48,7 +48,7 @@ class Programme:
 
         splits = np.flatnonzero((space.key == self.column) & (space.below == space.below[split]))
         owners = np.searchsorted(space.trees.start, splits, "right") - 1
-        above = {int(s) for s in splits} | {node for s in splits for node, _ in space.path(s)}
+        above = {*splits.tolist()} | {node for s in splits.tolist() for node, _ in space.path(s)}
         for tree in np.unique(owners):
             if 0 <= self.output - space.trees.output[tree] < space.flat.width:
                 self._add_tree(tree, above)
