@@ -2,9 +2,11 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from engines import DIALECTS, run
 from linked_support import Oracle, bank, link
+from matplotlib.figure import Figure
 
 import treecore_py as tc
 from treecore.linked.rules import FUNCTIONS
@@ -37,20 +39,17 @@ def forest(tables):
 @each_engine
 def test_every_function_equals_its_definition(dialect, tables, forest):
     model, steps = forest.model_, Steps(find_dialect(dialect))
-    views = {
-        f"a{i}": model.trees.aggregates.view(i, model.linkage) for i in range(len(model.trees.aggregates))
-    }
-    one_of_each = {tuple(step.function for step in view.steps()): name for name, view in views.items()}
-    views = {name: views[name] for name in one_of_each.values()}
-    assert {step.function for view in views.values() for step in view.steps()} == set(FUNCTIONS)
-    assert any(view.inner and view.inner.conditions for view in views.values())
-    writer = AggregateWriter(steps, model.linkage, {"payments": "payments", "fees": "fees"})
+    views = [model.trees.aggregates.view(i, model.linkage) for i in range(len(model.trees.aggregates))]
+    views = list({tuple(step.function for step in view.steps()): view for view in views}.values())
+    assert {step.function for view in views for step in view.steps()} == set(FUNCTIONS)
+    assert any(view.inner and view.inner.conditions for view in views)
+    writer = AggregateWriter(steps, model.linkage, {"payments": "payments", "fees": "fees"}, views)
     writer.main = steps.last = steps.add("inputs", writer.main_columns("data"), "data", stored=True)
-    columns, joins = writer.join(views)
+    columns, joins = writer.join(range(len(views)))
     _, found = run(dialect, steps.finish(columns, joins + " ORDER BY row_id"), **tables)
     oracle = Oracle(link(*tables.values()))
-    for name, column in zip(columns, np.array(found, float).T, strict=True):
-        np.testing.assert_allclose(column, oracle.column(views[name]), 1e-9, 1e-9, err_msg=str(views[name]))
+    for view, column in zip(views, np.array(found, float).T, strict=True):
+        np.testing.assert_allclose(column, oracle.column(view), 1e-9, 1e-9, err_msg=str(view))
 
 
 @each_engine
@@ -69,6 +68,23 @@ def test_a_row_with_no_cutoff_gets_no_prediction(dialect, tables):
     loans.loc[0, "granted"] = pd.NaT
     _, found = run(dialect, model.to_sql(dialect), **tables | {"data": loans})
     assert [row[-1] for row in found] == [None, *model.predict(X)[1:]]
+
+
+@each_engine
+@pytest.mark.parametrize(
+    ("keys", "own"), [(["a", "b ", "", "c"], [" a", "b", "", "a"]), ([1, 2, np.nan, 3], [1, 2, np.nan, 1])]
+)
+def test_keys_match_as_in_predict(dialect, keys, own):
+    data, orders = pa.table({"key": keys}), pa.table({"key": own, "amount": [1.0, 2.0, 4.0, 8.0]})
+    X = tc.Relational(data, {"orders": tc.Table(orders, "key")})
+    model = tc.TreeRegressor(prune=None, random_state=0).fit(X, [2, 1, 0, 0])
+    _, found = run(dialect, model.to_sql(dialect), data=data, orders=orders)
+    assert [row[0] for row in found] == model.predict(X).tolist() == [2, 1, 0, 0]
+
+
+def test_importances_show_families_of_aggregates(forest):
+    ax = tc.plot_importances(forest, max_columns=3, ax=Figure().subplots()).axes[0]
+    assert [label.get_text() for label in ax.get_yticklabels()[:3]] == list(forest.linked_importances())[:3]
 
 
 def test_rules_name_the_aggregates(forest):

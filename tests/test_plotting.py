@@ -1,6 +1,9 @@
 """Plots show the model's own numbers, and their text is legible and stays text."""
 
+import base64
+import re
 from itertools import combinations
+from xml.etree import ElementTree
 
 import matplotlib
 import numpy as np
@@ -99,6 +102,25 @@ def test_importances_are_sorted_and_the_rest_are_summed():
     top = pd.Series(model.feature_importances_, X.columns).nlargest(3)
     assert [label.get_text() for label in ax.get_yticklabels()] == [*top.index, "10 more, together"]
     np.testing.assert_allclose([bar.get_width() for bar in ax.patches], [*top, 1 - top.sum()])
+
+
+def test_the_pruning_plot_shows_the_path_and_the_size_chosen():
+    model = tc.TreeClassifier(random_state=0).fit(*load_wine(return_X_y=True))
+    _, loss, chosen = tc.plot_pruning(model).axes[0].lines
+    np.testing.assert_array_equal(loss.get_ydata(), model.pruning_path_["loss"])
+    assert chosen.get_xdata()[0] == model.n_leaves_
+    with pytest.raises(TypeError, match="ForestClassifier is not pruned"):
+        tc.plot_pruning(tc.ForestClassifier())
+
+
+def test_a_fitted_tree_shows_itself_in_a_notebook_and_names_stay_text():
+    name = "<script>alert(1)</script>"
+    model = tc.TreeClassifier(prune=None, monotone_constraints={name: 1})
+    assert "<img" not in model._repr_mimebundle_()["text/html"]
+    page = model.fit({name: [1, 2, 3, 4]}, [0, 0, 1, 1])._repr_mimebundle_()["text/html"]
+    picture = ElementTree.fromstring(base64.b64decode(re.search(r"base64,([^\"]+)", page)[1]))
+    assert "<script" not in page and not picture.findall(".//{*}script") and picture.findall(".//{*}path")
+    assert not pyplot.get_fignums()
 
 
 def test_mistakes_are_named():

@@ -121,7 +121,8 @@ def test_following_the_text_gives_the_prediction():
     reader, reaching, found = Reader(WITH_DURATION, rows), {0: np.ones(150, bool)}, np.full(150, np.nan)
     for line in model.to_text().split("\n")[1:]:
         indent, condition, value = re.fullmatch(r"(.*?─ )(.*?)(?:: (\S+))?  \[n = 1]", line).groups()
-        reaching[len(indent)] = reaching[len(indent) - 3] & reader.passing(condition)
+        passing = ~reaching[len(indent)] if condition == "otherwise" else reader.passing(condition)
+        reaching[len(indent)] = reaching[len(indent) - 3] & passing
         if value:
             assert np.isnan(found[reaching[len(indent)]]).all()
             found[reaching[len(indent)]] = float(value)

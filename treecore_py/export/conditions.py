@@ -158,9 +158,10 @@ class Conditions:
         return key, Interval(None, threshold, gaps), Interval(threshold, math.inf, ~gaps)
 
     def sides(self, node: int) -> tuple[str, str]:
-        """The conditions for going left and right."""
+        """The conditions for going left and right. A weighted sum is not spelt out twice."""
         key, left, right = self.split(node)
-        return " or ".join(left.words(key)) + key.note, " or ".join(right.words(key)) + key.note
+        first = " or ".join(left.words(key)) + key.note
+        return first, "otherwise" if key.note else " or ".join(right.words(key))
 
     def rules(self, tree: int) -> Iterator[tuple[int, str]]:
         """Each leaf from left to right, with its path's conditions merged into one for each key."""

@@ -1,7 +1,7 @@
 """What the leaves of a model say."""
 
 import math
-from collections.abc import Callable
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -11,14 +11,6 @@ from treecore_py.export.conditions import weighted_sum
 from treecore_py.export.subject import Subject
 from treecore_py.model import links
 from treecore_py.model.trees import LEAF
-
-
-def rounding(values: np.ndarray, digits: int) -> Callable[[float], str]:
-    """A format with `digits` significant digits, and more where the values share their leading ones."""
-    finite = values[np.isfinite(values)]
-    if finite.size and (spread := finite.max() / 2 - finite.min() / 2):
-        digits += max(0, math.floor(math.log10(np.abs(finite).max() / spread)))
-    return lambda value: wording.number(float(f"{value:.{digits}g}"))
 
 
 def support(weight: float) -> str:
@@ -58,39 +50,55 @@ class Leaves:
         """The probability of each leaf's class."""
         return self.numbers[np.arange(len(self.nodes)), self.codes]
 
-    def formulas(self, number: Callable[[float], str] = wording.number, noted: bool = True) -> list[str]:
+    @property
+    def quantile_titles(self) -> list[str]:
+        return [f"q{wording.number(level)}" for level in self.subject.quantiles if self.standalone]
+
+    def classes(self) -> list[str]:
+        """Each leaf's class and purity."""
+        assert self.codes is not None
+        pairs = zip(self.codes.tolist(), self.purity.tolist(), strict=True)
+        return [f"{self.subject.labels[code]} ({_percent(share)})" for code, share in pairs]
+
+    def rounded(self, digits: int) -> list[list[str]]:
+        """For each output, each leaf's number. Those that share their leading digits get more of them."""
+        columns = []
+        for values in self.numbers.T:
+            short = partial(_short, digits=digits + _shared_digits(values))
+            columns.append(["+" * (v >= 0 and not self.standalone) + short(v) for v in values.tolist()])
+        return columns
+
+    def formulas(self, digits: int = 17, noted: bool = True) -> list[str]:
         """Linear leaves as sums, which are `noted` with the values that stand in for gaps."""
         model, trees, found = self.subject.model, self.subject.model.trees, []
         assert trees.slopes is not None
+        short = partial(_short, digits=digits)
         for node, constant in zip(self.nodes, self.numbers[:, 0], strict=True):
             if trees.kind[node] == LEAF:
-                terms, note = weighted_sum(model, trees.slopes, trees.feature[node], number)
-                found.append(number(constant) + terms + note * noted)
+                terms, note = weighted_sum(model, trees.slopes, trees.feature[node], short)
+                found.append(short(constant) + terms + note * noted)
             else:
                 found.append("several formulas")
         return found
 
-    def words(self, digits: int, brief: bool = False) -> list[str]:
-        """Each leaf's class and purity, or its numbers rounded."""
-        subject = self.subject
+    def words(self, digits: int) -> list[str]:
+        """All that each leaf says, on one line."""
         if self.codes is not None:
-            pairs = zip(self.codes.tolist(), self.purity.tolist(), strict=True)
-            return [f"{subject.labels[code]} ({_percent(share)})" for code, share in pairs]
-        if subject.model.trees.slopes is not None:
-            return self.formulas(rounding(np.zeros(0), digits), noted=False) if brief else self.formulas()
-        columns = []
-        for k, values in enumerate(self.numbers.T):
-            short = rounding(values, digits)
-            title = (
-                f"q{wording.number(subject.quantiles[k])} = " if self.standalone and subject.quantiles else ""
-            )
-            columns.append(
-                [
-                    title + "+" * (value >= 0 and not self.standalone) + short(value)
-                    for value in values.tolist()
-                ]
-            )
-        return [", ".join(row) for row in zip(*columns, strict=True)]
+            return self.classes()
+        if self.subject.model.trees.slopes is not None:
+            return self.formulas(digits, noted=False)
+        titles = [f"{title} = " for title in self.quantile_titles] or [""] * self.numbers.shape[1]
+        return [", ".join(map(str.__add__, titles, row)) for row in zip(*self.rounded(digits), strict=True)]
+
+
+def _short(value: float, digits: int) -> str:
+    return wording.number(float(f"{value:.{digits}g}"))
+
+
+def _shared_digits(values: np.ndarray) -> int:
+    finite = values[np.isfinite(values)]
+    spread = finite.size and finite.max() / 2 - finite.min() / 2
+    return max(0, math.floor(math.log10(np.abs(finite).max() / spread))) if spread else 0
 
 
 def _percent(share: float) -> str:

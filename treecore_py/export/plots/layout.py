@@ -18,6 +18,7 @@ LINE_LENGTH, MOST_LINES = 26, 6  # characters and lines of a condition
 INDENT, LIFT = 8.0, 4.0  # of a condition from the start of its branch
 BELOW = 8.0  # the room under a branch
 ROOT_LENGTH = 10.0
+SIGNS = {"<=": " ≤\xa0", ">=": " ≥\xa0", "*": "\xa0*\xa0"} | {sign: f" {sign}\xa0" for sign in "<>+-"}
 
 
 @dataclass
@@ -51,6 +52,8 @@ def top_of_tree(conditions: Conditions, root: int, most_tips: int) -> list[Branc
             parts = extent.words(key)
             takes_gaps = parts[-1] == "missing"
             text = " or ".join(parts[: len(parts) - takes_gaps])
+            if extent is extents[1] and len(key.name) > 2 * LINE_LENGTH:
+                text = "otherwise"
             heapq.heappush(waiting, (-trees.weight[node], len(branches)))
             branches.append(Branch(node, _wrapped(text), takes_gaps))
     return branches
@@ -58,10 +61,15 @@ def top_of_tree(conditions: Conditions, root: int, most_tips: int) -> list[Branc
 
 def _wrapped(text: str) -> list[str]:
     """Long conditions get longer lines. The longest lose their middle, since the threshold comes last."""
-    text = text.replace(" <= ", " ≤\xa0").replace(" > ", " >\xa0")
-    width = min(2 * LINE_LENGTH, max(LINE_LENGTH, len(text) // 3 + 6))
-    lines = textwrap.wrap(text, width, break_on_hyphens=False)
+    lines = wrap(text, min(2 * LINE_LENGTH, max(LINE_LENGTH, len(text) // 3 + 6, *map(len, text.split(" ")))))
     return lines if len(lines) <= MOST_LINES else [*lines[: MOST_LINES - 2], "…", lines[-1]]
+
+
+def wrap(text: str, width: int, most_lines: int | None = None) -> list[str]:
+    """Lines that break before a sign, and never after one."""
+    for sign, shown in SIGNS.items():
+        text = text.replace(f" {sign} ", shown)
+    return textwrap.wrap(text, width, break_on_hyphens=False, max_lines=most_lines, placeholder=" …")
 
 
 def place(branches: list[Branch], width_of: Callable[[str], float]) -> None:

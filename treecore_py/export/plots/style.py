@@ -35,7 +35,7 @@ def palette(count: int, ordered: bool) -> list[Any]:
     from matplotlib import colormaps
 
     if count > 2 and (ordered or count > len(DISTINCT)):
-        return list(colormaps["viridis" if ordered else "turbo"](np.linspace(0.05, 0.92, count)))
+        return list(colormaps["viridis" if ordered else "turbo"](np.linspace(0.08, 0.82, count)))
     return list(DISTINCT[:count])
 
 

@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from treecore_py.export import wording
-from treecore_py.export.plots.style import ACCENT, DISTINCT, FAINT, MUTED, axes_or_new, check_count, figure_of, literal
+from treecore_py.export.plots.style import (
+    ACCENT,
+    DISTINCT,
+    FAINT,
+    MUTED,
+    axes_or_new,
+    check_count,
+    figure_of,
+    literal,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -40,7 +48,7 @@ def plot_importances(
     titles = [literal(names[k], 48) for k in shown] + [f"{len(rest):,} more, together"] * bool(len(rest))
     lengths = np.append(values[shown], values[rest].sum())[: len(titles)]
 
-    ax = axes_or_new(ax, 5 + 0.065 * max(map(len, titles)), 0.8 + 0.25 * len(titles))
+    ax = axes_or_new(ax, 5 + 0.065 * max(map(len, titles), default=0), 0.8 + 0.25 * len(titles))
     bars = ax.barh(range(len(titles)), lengths, 0.7, color=[ACCENT] * len(shown) + [FAINT])
     ax.bar_label(bars, fmt="{:.1%}" if importances is None else "{:.3g}", padding=3, size=8, color=MUTED)
     ax.set_yticks(range(len(titles)), titles)
@@ -57,11 +65,12 @@ def plot_importances(
 def _named_importances(estimator: Any, given: Any) -> tuple[list[str], np.ndarray]:
     names = [wording.label(name) for name in estimator._model.schema.names]
     if given is None:
-        return names, estimator.feature_importances_
-    if isinstance(given, Mapping) or hasattr(given, "keys"):
+        linked = estimator._model.linkage is not None
+        given = estimator.linked_importances() if linked else estimator.feature_importances_
+    if hasattr(given, "keys"):
         names, given = [str(name) for name, _ in given.items()], [value for _, value in given.items()]
     values = np.asarray(given, np.float64)
-    if values.shape != (len(names),) or not len(names) or not np.isfinite(values).all():
+    if values.shape != (len(names),) or not np.isfinite(values).all():
         raise ValueError(f"importances must be a finite number for each of {len(names)} columns")
     return names, values
 
@@ -93,7 +102,9 @@ def plot_pruning(estimator: Any, *, ax: Axes | None = None) -> Figure:
     ax.axvline(size, color=DISTINCT[1], linestyle="--", linewidth=1.2, label=chosen)
     largest = path["n_leaves"].max()
     ax.set(xscale="log", xlabel="leaves", xlim=(0.9, 1.1 * max(largest, 2)))
-    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if largest < 5000 else (1,)))
+    ax.xaxis.set_major_locator(
+        LogLocator(subs=range(1, 10) if largest < 12 else (1, 2, 5) if largest < 1500 else (1,))
+    )
     ax.xaxis.set_major_formatter("{x:,.0f}")
     ax.xaxis.set_minor_formatter(NullFormatter())
     ax.grid(axis="y", color=FAINT, linewidth=0.5)

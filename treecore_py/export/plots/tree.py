@@ -9,7 +9,7 @@ import numpy as np
 
 from treecore_py.export.conditions import Conditions
 from treecore_py.export.leaves import Leaves, support
-from treecore_py.export.plots.layout import FONT_SIZE, INDENT, LIFT, Branch, place, top_of_tree
+from treecore_py.export.plots.layout import FONT_SIZE, INDENT, LIFT, Branch, place, top_of_tree, wrap
 from treecore_py.export.plots.style import ACCENT, FAINT, INK, MUTED, check_count, literal, palette, tidy
 from treecore_py.export.rules import chosen_trees
 from treecore_py.export.subject import Subject, subject_of
@@ -31,7 +31,8 @@ GAP_MARK: dict[str, Any] = {
     "mfc": "white",
     "linestyle": "none",
 }
-MOST_KEYS = 20
+MOST_KEYS, MOST_OUTPUTS = 20, 9
+DIGITS, FORMULA_LENGTH = 3, 110
 
 
 def plot_tree(
@@ -72,11 +73,13 @@ def draw_tree(figure: Figure, subject: Subject, tree: int, max_leaves: int) -> N
     _draw_branches(canvas, branches, trees.weight, chart)
     charted = trees.slopes is None  # a linear leaf has no one value
     right = chart + (CHART_WIDTH + GUTTER) * charted
-    said = [literal(words, 90) for words in leaves.words(digits=3, brief=True)]
-    right = _text_column(canvas, right, rows, "prediction" if leaves.standalone else "adds", said)
-    right = _text_column(canvas, right, rows, "n", [support(trees.weight[tip.node]) for tip in tips], "right")
+    for title, texts in _said(leaves).items():
+        right = _text_column(
+            canvas, right, rows, title, texts, "right" if leaves.codes is None and charted else "left"
+        )
+    right = _text_column(canvas, right, rows, "n", [support(trees.weight[tip.node]) for tip in tips])
     if counts.max() > 1:
-        right = _text_column(canvas, right, rows, "leaves", [f"{count:,}" for count in counts], "right")
+        right = _text_column(canvas, right, rows, "leaves", [f"{count:,}" for count in counts])
     keys = _keys(leaves) + [("missing values go this way", GAP_MARK)] * any(b.takes_gaps for b in branches)
     low = _draw_keys(canvas, keys, bottom + FOOTER, right)
 
@@ -89,11 +92,29 @@ def draw_tree(figure: Figure, subject: Subject, tree: int, max_leaves: int) -> N
         _draw_chart(ax, leaves, rows)
 
 
+def _said(leaves: Leaves) -> dict[str, list[str]]:
+    """The columns of text that give the leaves' predictions."""
+    title = "prediction" if leaves.standalone else "adds"
+    if leaves.codes is not None:
+        return {title: [literal(words, 60) for words in leaves.classes()]}
+    if leaves.subject.model.trees.slopes is not None:
+        formulas = leaves.formulas(DIGITS, noted=False)
+        return {title: [literal("\n".join(wrap(text, FORMULA_LENGTH, most_lines=2))) for text in formulas]}
+    columns = leaves.rounded(DIGITS)
+    if len(columns) == 1:
+        return {title: columns[0]}
+    titles = leaves.quantile_titles or [f"output {k}" for k in range(len(columns))]
+    return dict(zip(titles, columns, strict=True)) if len(columns) <= MOST_OUTPUTS else {}
+
+
 def _width(text: str) -> float:
     from matplotlib.font_manager import FontProperties
     from matplotlib.textpath import text_to_path
 
-    return 1.04 * text_to_path.get_text_width_height_descent(text, FontProperties(size=FONT_SIZE), False)[0]
+    font = FontProperties(size=FONT_SIZE)
+    return 1.04 * max(
+        text_to_path.get_text_width_height_descent(line, font, False)[0] for line in text.split("\n")
+    )
 
 
 def _summed_up(
@@ -143,15 +164,15 @@ def _draw_branches(canvas: Axes, branches: list[Branch], weight: np.ndarray, cha
 
 
 def _text_column(
-    canvas: Axes, left: float, rows: np.ndarray, title: str, texts: list[str], align: str = "left"
+    canvas: Axes, left: float, rows: np.ndarray, title: str, texts: list[str], align: str = "right"
 ) -> float:
     """Write a column of the table, and return where the next one starts."""
     width = max(map(_width, [title, *texts]))
-    style: dict[str, Any] = {"size": FONT_SIZE, "va": "center_baseline", "ha": align}
+    style: dict[str, Any] = {"size": FONT_SIZE, "va": "center_baseline", "ha": align, "linespacing": 1.0}
     x = left if align == "left" else left + width
     canvas.text(x, -HEADER / 4, title, color=MUTED, **style)
     for y, text in zip(rows, texts, strict=True):
-        canvas.text(x, y, text, color=INK if align == "left" else MUTED, **style)
+        canvas.text(x, y - FONT_SIZE / 2 * text.count("\n"), text, color=MUTED if title in ("n", "leaves") else INK, **style)
     return left + width + GUTTER
 
 

@@ -5,7 +5,7 @@ rows and `parent_id` is the `row_id` of the row above. Rows are then grouped fro
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from treecore_py.data.schema import Column
 from treecore_py.export.sql.dialects import Dialect
@@ -20,10 +20,17 @@ BY_PARENT = "PARTITION BY parent_id"
 
 
 class AggregateWriter:
-    """`tables` holds the quoted SQL name of each child table."""
+    """`tables` holds the quoted SQL name of each child table. Only what the `views` need of those is read."""
 
-    def __init__(self, steps: Steps, linkage: Linkage, tables: Mapping[str, str]) -> None:
+    def __init__(
+        self, steps: Steps, linkage: Linkage, tables: Mapping[str, str], views: list[Aggregate]
+    ) -> None:
         self.steps, self.sql, self.linkage, self.tables = steps, steps.sql, linkage, tables
+        self.views = views
+        self.read: dict[Link, dict[str, Column]] = {link: {} for link in linkage.links}
+        for step in (step for view in views for step in view.steps()):
+            columns = [step.column, *(test.column for test in step.conditions)]
+            self.read[step.link] |= {_name(step.link, column): column for column in columns if column}
         self.main = ""  # the step that selects `main_columns`
         self.joined: dict[Link, str] = {}
 
@@ -32,8 +39,11 @@ class AggregateWriter:
         time = self.linkage.time
         return self._handles(table, -1) | ({} if time is None else {"cutoff": encoded(self.sql, table, time)})
 
-    def join(self, aggregates: Mapping[str, Aggregate]) -> tuple[dict[str, str], str]:
-        """An expression for each named aggregate, and the joins to rows with a `row_id` that supply them."""
+    def join(self, chosen: Iterable[int]) -> tuple[dict[str, str], str]:
+        """The columns for some of the `views`, and the joins to rows with a `row_id` that supply them."""
+        return self._join({f"a{i}": self.views[i] for i in chosen})
+
+    def _join(self, aggregates: Mapping[str, Aggregate]) -> tuple[dict[str, str], str]:
         columns, joins = {}, ""
         for link in dict.fromkeys(aggregate.link for aggregate in aggregates.values()):
             own = {name: aggregate for name, aggregate in aggregates.items() if aggregate.link is link}
@@ -46,8 +56,23 @@ class AggregateWriter:
 
     def _handles(self, table: str, position: int) -> dict[str, str]:
         children = ((k, link) for k, link in enumerate(self.linkage.links) if link.parent == position)
-        keys = {f"key_{k}": f"{table}.{self.sql.name(link.parent_key)}" for k, link in children}
+        keys = {
+            f"key_{k}": self._present(link, self._key(link, table, link.parent_key)) for k, link in children
+        }
         return {"row_id": "row_number() OVER ()"} | keys
+
+    def _key(self, link: Link, table: str, name: str) -> str:
+        key = f"{table}.{self.sql.name(name)}"
+        return self.sql.as_text(key) if link.text_key else key
+
+    @staticmethod
+    def _present(link: Link, key: str) -> str:
+        """NULL in place of a blank or NaN key, which engines would match with another."""
+        return (
+            f"NULLIF({key}, '')"
+            if link.text_key
+            else f"CASE WHEN lower(CAST({key} AS TEXT)) <> 'nan' THEN {key} END"
+        )
 
     def _rows(self, link: Link) -> str:
         """The step with every row of a child table that each row above it sees."""
@@ -56,9 +81,11 @@ class AggregateWriter:
         position, time = self.linkage.links.index(link), self.linkage.time
         above = self.main if link.parent < 0 else self._rows(self.linkage.links[link.parent])
         source = f"{above} AS p\n  JOIN {self.tables[link.name]} AS c"
-        source += f" ON c.{self.sql.name(link.key)} = p.key_{position}"
+        source += f" ON {self._key(link, 'c', link.key)} = p.key_{position}"
         columns = self._handles("c", position) | {"parent_id": "p.row_id"}
-        columns |= {_name(link, column): encoded(self.sql, "c", column) for column in link.schema.columns}
+        columns |= {
+            name: encoded(self.sql, "c", own) for name, own in self.read[link].items() if own != link.age
+        }
         if time is not None:
             columns["cutoff"] = "p.cutoff"
         if time is not None and link.time is not None and link.age is not None:
@@ -71,8 +98,8 @@ class AggregateWriter:
     def _grouped(self, link: Link, aggregates: Mapping[str, Aggregate]) -> str:
         """The step with one row of aggregates for each row above that sees any rows of `link`."""
         source = self._rows(link)
-        inner, joins = self.join({f"{name}_inner": a.inner for name, a in aggregates.items() if a.inner})
-        rows = same(["parent_id", *(_name(link, column) for column in link.columns)]) | inner
+        inner, joins = self._join({f"{name}_inner": a.inner for name, a in aggregates.items() if a.inner})
+        rows = same(["parent_id", *self.read[link]]) | inner
         groups = {"group_id": "parent_id"}
         for name, aggregate in aggregates.items():
             value, chosen = self._values(aggregate, inner.get(f"{name}_inner", ""))

@@ -180,16 +180,17 @@ class SQLite(Dialect):
         if not 0 < bits < 500 or all(value.is_integer() for value in values):
             return super().choices(values)
         scaled = (math.ldexp(value, bits) for value in values)
-        return [f"{int(v)}" if v.is_integer() else self.number(v) for v in scaled], f" / {self.number(2.0**bits)}"
+        return [
+            f"{int(v)}" if v.is_integer() else self.number(v) for v in scaled
+        ], f" / {self.number(2.0**bits)}"
 
     def position(self, value: str, levels: list[str], textual: bool) -> str:
-        """A long CASE is slow to prepare and to run. IN has an index, so it finds each bit of the position."""
+        """A long CASE is slow to prepare and run. IN has an index, so it finds each bit of the position."""
         if len(levels) <= FEW_LEVELS:
             return super().position(value, levels, textual)
-        bits = (
-            f"{1 << bit} * ({value} IN ({', '.join(level for k, level in enumerate(levels) if k >> bit & 1)}))"
-            for bit in range((len(levels) - 1).bit_length())
-        )
+        powers = (1 << bit for bit in range((len(levels) - 1).bit_length()))
+        having = {power: [level for k, level in enumerate(levels) if k & power] for power in powers}
+        bits = (f"{power} * ({value} IN ({', '.join(own)}))" for power, own in having.items())
         return f"CASE WHEN {value} IN ({', '.join(levels)}) THEN {' + '.join(bits)} END"
 
     def as_text(self, value: str) -> str:

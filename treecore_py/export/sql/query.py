@@ -1,6 +1,7 @@
 """The whole query: encode the columns, add up the trees in `predict`'s order, apply the link."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -24,7 +25,7 @@ AGGREGATES_PER_STEP = 200
 def write_sql(
     subject: Subject, dialect: str, table: TableName, keep: Sequence[str], tables: Mapping[str, TableName]
 ) -> str:
-    model, sql = subject.model, find_dialect(dialect)
+    model, sql = _with_distinct_aggregates(subject.model), find_dialect(dialect)
     steps, writer = Steps(sql), TreeWriter(model, sql)
     aggregates = _aggregate_writer(steps, model, tables)
     used = used_columns(model)
@@ -75,9 +76,21 @@ def _aggregate_writer(steps: Steps, model: Model, tables: Mapping[str, TableName
         raise ValueError(f"tables= names {unknown[0]!r}, but the model's linked tables are {names}")
     if not np.any(model.trees.kind == AGGREGATE):
         return None
+    quoted = {name: _table(steps.sql, tables.get(name, name)) for name in names}
+    rules = model.trees.aggregates
     return AggregateWriter(
-        steps, model.linkage, {name: _table(steps.sql, tables.get(name, name)) for name in names}
+        steps, model.linkage, quoted, [rules.view(i, model.linkage) for i in range(len(rules))]
     )
+
+
+def _with_distinct_aggregates(model: Model) -> Model:
+    trees = model.trees
+    if trees.aggregates is None:
+        return model
+    aggregates, positions = trees.aggregates.distinct()
+    feature, splits = trees.feature.copy(), trees.kind == AGGREGATE
+    feature[splits] = positions[feature[splits]]
+    return replace(model, trees=replace(trees, feature=feature, aggregates=aggregates))
 
 
 def _batches(trees: Trees) -> Iterator[tuple[list[int], list[int]]]:
@@ -102,9 +115,7 @@ def _add_trees(
     model = writer.model
     for batch, needed in _batches(model.trees):
         if aggregates and needed:
-            columns, joins = aggregates.join(
-                {f"a{i}": model.trees.aggregates.view(i, model.linkage) for i in needed}
-            )
+            columns, joins = aggregates.join(needed)
             steps.then("aggregates", same(inputs + scores) | columns, joins)
         # A column for each term keeps expressions shallow, which DuckDB plans several times faster.
         terms, sums = {}, [[score] for score in scores]

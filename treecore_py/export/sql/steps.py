@@ -32,7 +32,7 @@ class Steps:
         self.length += 1
         if self.length > self.sql.most_steps:
             raise ValueError(
-                f"the model's trees, outputs and aggregates need a query of over {self.sql.most_steps} steps, "
+                f"the model's trees, outputs and aggregates need over {self.sql.most_steps} steps, "
                 f"which is more than {self.sql.title} takes: export fewer trees, or to another engine"
             )
         self.last = self.add(purpose, same(self.carried) | dict(columns), self.last + joins, stored)
