@@ -30,11 +30,26 @@ cdef inline uint32_t code_at(const Stripe* stripe, Py_ssize_t row) noexcept nogi
     return (<const uint32_t*>stripe.data)[row] if stripe.wide else stripe.data[row * stripe.step]
 
 
+cdef inline double rounded(double value, double place) noexcept nogil:
+    """To the nearest multiple of 10**place, where that has a short decimal form."""
+    cdef double scale = pow(10, fabs(place)), whole = rint(value * scale if place < 0 else value / scale)
+    if not (fabs(place) <= 22 and fabs(whole) < 1e15):
+        return value
+    return whole / scale if place < 0 else whole * scale
+
+
 cdef inline double between(double low, double high) noexcept nogil:
     """The midpoint, without floating-point noise such as 0.15000000000000002; always in [low, high)."""
-    cdef double middle = low / 2 + high / 2, gap = high - low, scale, short
-    if 1e-12 < gap < 1e6:
-        scale = pow(10, 6 - floor(log10(gap)))
-        short = rint(middle * scale)
-        middle = short / scale if fabs(short) < 1e15 else middle
+    cdef double middle = rounded(low / 2 + high / 2, floor(log10(high - low)) - 6)
     return middle if low <= middle < high else low
+
+
+cdef inline double short_between(double low, double high) noexcept nogil:
+    """A number with few digits in the middle half of the gap."""
+    cdef double middle = between(low, high), place = floor(log10(high - low)) + 1, short
+    cdef int finer
+    for finer in range(3):
+        short = rounded(middle, place - finer)
+        if 4 * fabs(short - middle) <= high - low and low <= short < high:
+            return short + 0.0
+    return middle

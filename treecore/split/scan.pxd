@@ -87,22 +87,25 @@ cdef struct Bounds:
     # A `Search`, seen from the running sums of the buckets alone.
     double fewest, most, lightest, heaviest
     double left_weight, left_total, right_weight, right_total
-    double unsplit, direction
+    double both_weights, shrinkage, direction
 
 
 cdef inline double checked_gain(
     const Bounds* b, double count, double weight, double total, double given, bint is_given
 ) noexcept nogil:
-    """The gain of one boundary, or -1 if it is not allowed."""
+    """The gain of one boundary, or -1 if it is not allowed.
+
+    tl**2 / wl + tr**2 / wr - (tl + tr)**2 / w is written in terms of the difference between the two means,
+    so that a large mean that they share cancels exactly.
+    """
     cdef double wl = b.left_weight + weight, wr = b.right_weight - weight
-    cdef double tl = b.left_total + total, tr = b.right_total - total
-    cdef double high = tr * wl, low = tl * wr
-    cdef double gain = given if is_given else (tl * low + tr * high) / (wl * wr) - b.unsplit
+    cdef double rise = (b.right_total - total) * wl - (b.left_total + total) * wr
+    cdef double gain = given if is_given else rise * rise / (wl * wr * b.both_weights) - b.shrinkage
     if not is_given:
         gain = gain if gain > 0 else 0
     return gain if (
         (count >= b.fewest) & (count <= b.most) & (weight > b.lightest) & (weight < b.heaviest)
-        & ((high - low) * b.direction >= 0)
+        & (rise * b.direction >= 0)
     ) else -1
 
 
@@ -126,6 +129,7 @@ cdef inline double scan_side(
     cdef Py_ssize_t i, j, last = buckets.size - 1
     cdef bint is_given = search.gains != NULL
     cdef double top, apart, least_weight = max(search.min_weight, 1e-14 * node.weight)
+    cdef double both = node.weight + 2 * search.l2
     cdef uint16_t seen = 0, left = 0
     for i in range(buckets.n_gaps):
         seen |= 1 << (buckets.gap_tag[i].code - buckets.n_values)
@@ -136,7 +140,7 @@ cdef inline double scan_side(
         max(search.min_count - base.count, 1), node.count - search.min_count - base.count,
         least_weight - base.weight, node.weight - least_weight - base.weight,
         base.weight + search.l2, base.total, node.weight - base.weight + search.l2, node.total - base.total,
-        node.total * node.total / (node.weight + search.l2), 0,
+        both, node.total * node.total * search.l2 / ((both - search.l2) * both) if search.l2 else 0, 0,
     )
     if is_given:
         search.gains(search.criterion, buckets, gaps, direction)

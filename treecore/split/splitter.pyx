@@ -6,7 +6,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from treecore.codes cimport Codes, Stripe, between, code_at
+from treecore.codes cimport Codes, Stripe, code_at, short_between
 from treecore.draws cimport draw_below
 from treecore.keys cimport Judge, KeySearch, Sample
 from treecore.memory cimport Scratch, address
@@ -78,7 +78,7 @@ cdef class Splitter:
     cdef uint32_t* rows
     cdef double* weights
     cdef Py_ssize_t max_depth, max_features
-    cdef double undiscounted_rows, discount
+    cdef double min_weight_fraction, undiscounted_rows, discount
     cdef uint32_t* column_order
     cdef uint8_t* marks
     cdef uint8_t* left           # by position
@@ -95,7 +95,7 @@ cdef class Splitter:
         self.finder = Finder(table, statistics, limits, capacity)
         self.sums, self.aggregates = sums, aggregates
         self.max_depth, self.max_features = limits.max_depth, limits.max_features
-        self.undiscounted_rows = limits.undiscounted_rows
+        self.min_weight_fraction, self.undiscounted_rows = limits.min_weight_fraction, limits.undiscounted_rows
         self.rows = <uint32_t*>self.memory.hold(rows, np.uint32)
         self.weights = <double*>self.memory.hold(weights, np.float64)
         self.column_order = <uint32_t*>self.memory.hold(np.arange(table.n_columns), np.uint32)
@@ -139,6 +139,10 @@ cdef class Splitter:
         node.total = self.finder.members.mean * node.weight
         if not splittable or node.depth >= self.max_depth:
             return 0
+        if self.min_weight_fraction:
+            while self.nodes.at(index).parent >= 0:
+                index = self.nodes.at(index).parent
+            self.finder.search.min_weight = self.min_weight_fraction * (1 - 1e-12) * self.nodes.at(index).weight
         best.gain, best.direction, self.discount = -1, 0, min(1, self.undiscounted_rows / count)
         if self.search_columns(node.seed, &best):
             if self.sums is not None:
@@ -216,7 +220,7 @@ cdef class Splitter:
             low = max(low, keys[i] if codes[i] == best.below else low)
             high = min(high, keys[i] if codes[i] == best.above else high)
         if best.above != NO_CODE:
-            node.threshold = between(low, high)
+            node.threshold = short_between(low, high)
         if node.kind == OBLIQUE:
             node.gaps = 1
         for i in range(node.count):

@@ -95,7 +95,9 @@ class Estimator(Explained, Exported, Linked, BaseEstimator):
         sizes = map(self._parameter, ("max_depth", "max_leaf_nodes", "min_samples_leaf"))
         limits = read_limits(*sizes, n_rows=predictors.table.n_rows)  # type: ignore[misc]
         return replace(
-            limits, max_features=share_of(len(predictors.directions), self._parameter("max_features"))
+            limits,
+            min_weight_fraction=self._parameter("min_weight_fraction_leaf") or 0.0,
+            max_features=share_of(len(predictors.directions), self._parameter("max_features")),
         )
 
     def _predictors(self, inputs: Inputs, role: str, l1: float = 0.0, pilot: Target | None = None) -> Predictors:

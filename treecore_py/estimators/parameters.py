@@ -47,6 +47,7 @@ RULES: dict[str, Rule] = {
     "max_leaf_nodes": integer(2) | NONE,
     "max_samples": integer(1) | SHARE | NONE,
     "min_samples_leaf": integer(1) | PART,
+    "min_weight_fraction_leaf": number("a fraction in [0, 0.5]", lambda value: 0 <= value <= 0.5),
     "n_estimators": integer(1),
     "oblique": FLAG,
     "oob_importances": FLAG,

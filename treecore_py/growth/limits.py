@@ -12,6 +12,7 @@ class Limits:
     max_depth: int = UNLIMITED
     max_leaf_nodes: int = UNLIMITED
     min_samples_leaf: int = 1  # distinct rows, whatever their weights
+    min_weight_fraction: float = 0.0  # of the root's weight, in each leaf
     max_features: int = UNLIMITED
     l2: float = 0.0
     # In a node with more rows than this, a split with a direction competes at a gain smaller in proportion.
