@@ -8,6 +8,7 @@ import lightgbm as lgb
 import numpy as np
 import xgboost as xgb
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from threadpoolctl import threadpool_limits
 
 import treecore_py as tc
 from benchmarks.compare.measure import header, race, row
@@ -58,6 +59,7 @@ def compare_shap() -> None:
             row([name, task.name, rows, threads, *_side_by_side(times), f"{gap:.0e}"])
 
 
+@threadpool_limits.wrap(limits=1)
 def compare_converted() -> None:
     header("model", "convert, ms", "rows", "original, ms", "treecore, ms", "ratio", "largest difference")
     task, fresh = generated(20_000, 28), generated(50_000, 28, seed=1).X

@@ -1,3 +1,5 @@
+from collections.abc import Callable
+
 import numpy as np
 
 from treecore.columns import Columns
@@ -20,4 +22,4 @@ class Shapley:
         n_credited: int,
         n_outputs: int,
     ) -> None: ...
-    def explain(self, first: int, out: np.ndarray) -> None: ...
+    def explain(self, first: int, out: np.ndarray, check_stop: Callable[[], None]) -> None: ...

@@ -28,6 +28,7 @@ from treecore.rule cimport AGGREGATE, LEAF, OBLIQUE, THRESHOLD, gap_of
 cdef enum:
     LANES = 32      # rows that share a walk
     FEW_LANES = 4   # the same, for the last few rows
+    VISITS_PER_CHECK = 1 << 18
 
 cdef double LARGEST_PUSH = 1e300  # keeps the total over a sum's terms finite
 
@@ -123,19 +124,28 @@ cdef class Shapley:
         for lane in range(most * LANES):
             self.path[0].product[lane] = 1
 
-    def explain(self, Py_ssize_t first, double[:, :, ::1] out):
-        """Write the attributions of the rows from `first` on to `out` (rows, credited columns, outputs)."""
-        cdef Py_ssize_t lane, j, k, done = 0
+    def explain(self, Py_ssize_t first, double[:, :, ::1] out, check_stop):
+        """Write the attributions of the rows from `first` on to `out` (rows, credited columns, outputs).
+
+        `check_stop()` is called now and then, and may raise.
+        """
+        cdef Py_ssize_t lane, tree, j, k, done = 0, visits = 0
         with nogil:
             while done < out.shape[0]:
                 self.n_rows = min(out.shape[0] - done, LANES)
                 for lane in range(self.n_rows):
                     self.rows[lane] = first + done + lane
                 memset(self.totals, 0, self.n_outputs * self.n_credited * LANES * sizeof(double))
-                if avx2():
-                    walk_avx2(self)
-                else:
-                    walk_portable(self)
+                for tree in range(self.flat.n_trees):
+                    if avx2():
+                        walk_avx2(self, tree)
+                    else:
+                        walk_portable(self, tree)
+                    visits += (self.flat.start[tree + 1] - self.flat.start[tree]) * self.flat.width
+                    if visits > VISITS_PER_CHECK:
+                        visits = 0
+                        with gil:
+                            check_stop()
                 for lane in range(self.n_rows):
                     for j in range(self.n_credited):
                         for k in range(self.n_outputs):
@@ -146,19 +156,18 @@ cdef class Shapley:
         """n points integrate degree 2n - 1. A linear leaf's term acts as one more key."""
         return max(1, (self.flat.most_keys[tree] + (self.slopes.start != NULL) + 1) // 2)
 
-    cdef inline void walk_trees(self) noexcept nogil:
-        cdef Py_ssize_t tree, k
-        for tree in range(self.flat.n_trees):
-            self.n_points = self.points_for(tree)
-            self.rule = self.rules[self.n_points]
-            for k in range(self.flat.width):
-                self.credits = self.totals + (self.flat.output[tree] + k) * self.n_credited * LANES
-                if self.n_rows == 1:  # constant lane counts let the compiler unroll every loop
-                    self.walk(tree, k, 1)
-                elif self.n_rows <= FEW_LANES:
-                    self.walk(tree, k, FEW_LANES)
-                else:
-                    self.walk(tree, k, LANES)
+    cdef inline void walk_outputs(self, Py_ssize_t tree) noexcept nogil:
+        cdef Py_ssize_t k
+        self.n_points = self.points_for(tree)
+        self.rule = self.rules[self.n_points]
+        for k in range(self.flat.width):
+            self.credits = self.totals + (self.flat.output[tree] + k) * self.n_credited * LANES
+            if self.n_rows == 1:  # constant lane counts let the compiler unroll every loop
+                self.walk(tree, k, 1)
+            elif self.n_rows <= FEW_LANES:
+                self.walk(tree, k, FEW_LANES)
+            else:
+                self.walk(tree, k, LANES)
 
     cdef inline void walk(self, Py_ssize_t tree, Py_ssize_t k, Py_ssize_t lanes) noexcept nogil:
         cdef Step* step = self.path
@@ -338,9 +347,9 @@ cdef inline double towards(double push, double left) noexcept nogil:
     return min(push, LARGEST_PUSH) if push > 0 else 0
 
 
-cdef AVX2 walk_avx2(Shapley shapley) noexcept nogil:
-    shapley.walk_trees()
+cdef AVX2 walk_avx2(Shapley shapley, Py_ssize_t tree) noexcept nogil:
+    shapley.walk_outputs(tree)
 
 
-cdef PORTABLE walk_portable(Shapley shapley) noexcept nogil:
-    shapley.walk_trees()
+cdef PORTABLE walk_portable(Shapley shapley, Py_ssize_t tree) noexcept nogil:
+    shapley.walk_outputs(tree)

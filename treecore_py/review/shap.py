@@ -10,11 +10,11 @@ from treecore_py.data.encoded import Encoded
 from treecore_py.model.model import Model
 from treecore_py.model.trees import LEAF, Sums, offsets
 from treecore_py.review.reading import all_columns, reduced
-from treecore_py.threads import count_threads, map_threads, runs
+from treecore_py.threads import check_stop, count_threads, map_threads, runs
 
 LANES = 32  # the rows that the kernel takes at once
 SERIAL_VISITS = 100_000  # rows times nodes below which a second thread costs more than it saves
-VISITS_PER_CALL = 10_000_000  # keeps Ctrl-C prompt
+VISITS_PER_CALL = 10_000_000  # small enough to share out evenly
 
 
 class Explainer:
@@ -55,7 +55,7 @@ class Explainer:
                 trees.slopes,
                 *out.shape[1:],
             )
-            shapley.explain(rows[0], out[slice(*rows)])
+            shapley.explain(rows[0], out[slice(*rows)], check_stop)
 
         visits = table.n_rows * self.flat.n_nodes * self.flat.width
         n_threads = count_threads(n_jobs) if visits > SERIAL_VISITS else 1
