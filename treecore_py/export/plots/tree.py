@@ -172,7 +172,13 @@ def _text_column(
     x = left if align == "left" else left + width
     canvas.text(x, -HEADER / 4, title, color=MUTED, **style)
     for y, text in zip(rows, texts, strict=True):
-        canvas.text(x, y - FONT_SIZE / 2 * text.count("\n"), text, color=MUTED if title in ("n", "leaves") else INK, **style)
+        canvas.text(
+            x,
+            y - FONT_SIZE / 2 * text.count("\n"),
+            text,
+            color=MUTED if title in ("n", "leaves") else INK,
+            **style,
+        )
     return left + width + GUTTER
 
 

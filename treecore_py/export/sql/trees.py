@@ -78,14 +78,25 @@ class TreeWriter:
             test = self.sql.among(key, self.trees.subsets[int(threshold)].tolist())
             test = test if left else f"NOT {test}"
         else:
-            test = f"{key} {'<=' if left else '>'} {self.number(threshold)}"
-            for bit, code in enumerate(
-                () if kind == AGGREGATE else self.model.schema.columns[feature].codes, 1
-            ):
-                wanted, passes = bool(gaps >> bit & 1), (code <= threshold) == left
-                if wanted != passes:
-                    test = f"({test} {f'OR {key} =' if wanted else f'AND {key} <>'} {self.number(code)})"
+            codes = () if kind == AGGREGATE else self.model.schema.columns[feature].codes
+            test = self._comparison(key, threshold, codes, gaps, left)
         return f"{test} OR {key} IS NULL" if gaps & 1 else test
+
+    def _comparison(self, key: str, threshold: float, codes: tuple[float, ...], gaps: int, left: bool) -> str:
+        """A threshold, amended for the missing-value codes that it would send to the wrong side."""
+        test = f"{key} {'<=' if left else '>'} {self.number(threshold)}"
+        if not codes:
+            return test
+        wrong = [
+            (code, gaps >> bit & 1)
+            for bit, code in enumerate(codes, 1)
+            if gaps >> bit & 1 != ((code <= threshold) == left)
+        ]
+        if unwanted := [code for code, wanted in wrong if not wanted]:
+            test += f" AND NOT {self.sql.among(key, unwanted)}"
+        if added := [code for code, wanted in wrong if wanted]:
+            test += f" OR {self.sql.among(key, added)}"
+        return test
 
 
 def _case(
