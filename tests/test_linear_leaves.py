@@ -21,7 +21,7 @@ def test_a_plane_is_one_leaf_with_the_least_squares_slopes():
     design = np.column_stack([X / X.std(axis=0), np.ones(800)])
     fitted = design @ np.linalg.lstsq(design * np.sqrt(w)[:, None], y * np.sqrt(w), rcond=None)[0]
     assert tree.n_leaves_ == 1
-    np.testing.assert_allclose(tree.predict(X), fitted, atol=1e-3)
+    np.testing.assert_allclose(tree.predict(X), fitted, atol=5e-3)
 
 
 def test_two_planes_with_gaps_codes_dates_and_categories(tmp_path):

@@ -89,11 +89,11 @@ def test_the_held_out_loss_is_that_of_the_models_that_users_get(tree, loss):
         (clone(tree).set_params(prune=None).fit(X[train], y[train], w[train]), test)
         for train, test in KFold(3).split(X)
     ]
-    alphas = np.append(np.sqrt(path["ccp_alpha"][:-1] * path["ccp_alpha"][1:]), 1e9)
+    alphas = np.append(np.sqrt(path["ccp_alpha"][:-1]) * np.sqrt(path["ccp_alpha"][1:]), 1e9)
     scored = np.flatnonzero(~np.isnan(path["loss"]))
     assert len(scored) > 5 and scored[0] == 0 and scored[-1] == len(alphas) - 1
     for step in scored[::2]:
-        alpha = max(alphas[step], 1e-300 * (step > 0))
+        alpha = alphas[step]
         losses = np.concatenate([loss(fold.pruned(ccp_alpha=alpha), X[at], y[at]) for fold, at in folds])
         mean = np.average(losses, weights=w)
         assert path["loss"][step] == pytest.approx(mean)
@@ -224,6 +224,33 @@ def test_bad_folds_are_refused(cv):
 def test_bad_sizes_are_refused(size):
     with pytest.raises(ValueError, match=r"n_leaves|ccp_alpha"):
         TreeRegressor(prune=None).fit(*table()).pruned(**size)
+
+
+def test_a_tree_can_be_handed_on_without_its_path(tmp_path):
+    X, y, _ = table(3000)
+    tree = TreeRegressor(prune="holdout", random_state=0).fit(X, y)
+    tree.save(tmp_path / "whole")
+    tree.without_path().save(tmp_path / "bare")
+    bare = tc.load(tmp_path / "bare")
+    np.testing.assert_array_equal(bare.predict(X), tree.predict(X))
+    assert (tmp_path / "bare").stat().st_size < (tmp_path / "whole").stat().st_size / 5
+    with pytest.raises(AttributeError, match="without_path"):
+        bare.pruned(3)
+
+
+def test_every_size_is_monotone_in_a_linked_column():
+    rng = np.random.default_rng(0)
+    loans = pd.DataFrame({"id": np.arange(300), "age": rng.normal(size=300)})
+    fees = pd.DataFrame({"id": rng.integers(300, size=900), "amount": rng.gamma(2, size=900)})
+    y = np.bincount(fees.id, fees.amount, 300) * np.sin(loans.age + 1) + rng.normal(size=300)
+    X, more = (
+        tc.Relational(loans, tables={"fees": tc.Table(fees.assign(amount=fees.amount + rise), key="id")})
+        for rise in (0, rng.random(900))
+    )
+    tree = TreeRegressor(monotone_constraints={"fees.amount": 1}, cv=3, random_state=0).fit(X, y)
+    assert tree.score(X, y) > 0.6
+    for size in (4, 15, 60, 300):
+        assert np.all(tree.pruned(size).predict(more) >= tree.pruned(size).predict(X))
 
 
 def test_a_damaged_path_is_refused_on_loading(tmp_path):

@@ -111,12 +111,12 @@ def test_the_root_split_is_the_best_allowed(criterion, width, kind):
             **options,
         ).fit(column.to_frame("x"), y, w)
         allowed = {
-            (left.tobytes(), sign): gain(criterion, y, w, left, direction)
+            left.tobytes(): gain(criterion, y, w, left, direction)
             for left, sign in every_split(column, direction)
             if fewest <= left.sum() <= n_rows - fewest and sign * rise(left) >= -1e-12
         }
         left = tree.apply(column.to_frame("x")) == 1
-        found = max((g for (rows, _), g in allowed.items() if rows == left.tobytes()), default=0)
+        found = allowed[left.tobytes()] if tree.n_leaves_ > 1 else 0
         assert found == pytest.approx(max([0, *allowed.values()]), abs=1e-9)
 
 

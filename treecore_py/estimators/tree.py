@@ -52,7 +52,7 @@ class Tree(ShownAsTree, Estimator):
     one_standard_error: bool
     ccp_alpha: float | None
     n_jobs: int | None
-    subtrees_: Subtrees
+    subtrees_: Subtrees | None
     held_out_: np.ndarray | None  # (2, steps): the loss and its standard error
 
     def _fit(self, inputs: Inputs, objective: Objective, X: Any, y: Any, rows: Rows) -> Self:
@@ -94,13 +94,16 @@ class Tree(ShownAsTree, Estimator):
     def check(self) -> None:
         """Called on loading."""
         if self.__sklearn_is_fitted__():
-            require(isinstance(vars(self).get("subtrees_"), Subtrees), "the pruning path is missing")
-            if vars(self).setdefault("held_out_") is not None:
+            require({"subtrees_", "held_out_"} <= set(vars(self)), "the pruning path is missing")
+            require(isinstance(self.subtrees_, Subtrees | None), "the pruning path is not one")
+            if self.subtrees_ is not None and self.held_out_ is not None:
                 check_array(self.held_out_, "held_out_", np.float64, 2, len(self.subtrees_.steps))
 
     @property
     def _subtrees(self) -> Subtrees:
         self._model  # noqa: B018
+        if self.subtrees_ is None:
+            raise AttributeError("this tree came from without_path(), so it has no pruning path")
         return self.subtrees_
 
     @property
@@ -114,7 +117,7 @@ class Tree(ShownAsTree, Estimator):
         steps, tree = subtrees.steps, subtrees.tree
         loss, error = np.full((2, len(steps)), np.nan) if self.held_out_ is None else self.held_out_.copy()
         return {
-            "ccp_alpha": np.maximum(steps, 0) * subtrees.unit,
+            "ccp_alpha": subtrees.ccp_alphas.copy(),
             "n_leaves": subtrees.count_leaves(steps),
             "impurity": np.maximum(
                 subtrees.sum_leaves(tree.impurity * tree.weight / tree.weight[0], steps), 0
@@ -139,12 +142,26 @@ class Tree(ShownAsTree, Estimator):
         asked = {"n_leaves": n_leaves, "ccp_alpha": ccp_alpha}
         check_parameters(asked, {"n_leaves": integer(1) | NONE, **self._rules})
         if ccp_alpha is None:
-            price = subtrees.steps[np.argmax(subtrees.count_leaves(subtrees.steps) <= n_leaves)]
-            ccp_alpha = float(max(price, 0) * subtrees.unit)
+            step = np.argmax(subtrees.count_leaves(subtrees.steps) <= n_leaves)
+            price, ccp_alpha = subtrees.steps[step], float(subtrees.ccp_alphas[step])
         else:
             price = subtrees.price_at(ccp_alpha)
+        return self._changed(model_=subtrees.model(price), ccp_alpha=ccp_alpha)
+
+    def without_path(self) -> Self:
+        """A copy to hand on: it lacks the unpruned tree, which is large and has single training rows as leaves.
+
+        >>> import treecore_py as tc
+        >>> tree = tc.TreeClassifier(prune=None).fit([[0], [1]], ["no", "yes"]).without_path()
+        >>> tree.predict([[1]]).tolist(), hasattr(tree, "pruning_path_")
+        (['yes'], False)
+        """
+        self._model  # noqa: B018
+        return self._changed(subtrees_=None, held_out_=None)
+
+    def _changed(self, **attributes: Any) -> Self:
         other = type(self).__new__(type(self))
-        vars(other).update(vars(self), model_=subtrees.model(price), ccp_alpha=ccp_alpha)
+        vars(other).update(vars(self), **attributes)
         return other
 
     def apply(self, X: Any) -> np.ndarray:

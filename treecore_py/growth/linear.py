@@ -17,7 +17,7 @@ from treecore_py.threads import check_stop, runs
 
 MOST_TERMS = 32
 FEWEST_ROWS = 10  # in a leaf
-RIDGE = 1e-3  # in rows, on columns of unit variance
+RIDGE = 0.1  # in rows, on columns of unit variance
 NODES_AT_ONCE = 1024
 LARGEST = 1e150  # a column that reaches this gets no slope: its squares could overflow
 

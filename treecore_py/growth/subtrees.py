@@ -84,6 +84,11 @@ class Subtrees:
         prices = self.price[self._strongest_first[::-1]]
         return np.append(UNPRUNED, prices[np.append(prices[1:], np.inf) > prices * (1 + SAME_PRICE)])
 
+    @cached_property
+    def ccp_alphas(self) -> np.ndarray:
+        """The least for each step. Only the full tree's is 0."""
+        return np.append(0, np.maximum(self.steps[1:] * self.unit, sys.float_info.min))
+
     def price_at(self, ccp_alpha: float) -> float:
         """As in scikit-learn, 0 prunes nothing."""
         return ccp_alpha / max(self.unit, sys.float_info.min) * (1 + SAME_PRICE) if ccp_alpha else UNPRUNED
