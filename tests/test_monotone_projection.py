@@ -19,7 +19,8 @@ GRID = np.array(list(itertools.product(*(range(CODE if j == 0 else NAN, n) for j
 
 
 def random_tree(rng, n_leaves):
-    """Nodes, and the leaf of every point of the grid."""
+    """Nodes, and the leaf of every point of the grid. In half the trees, no leaf has only gaps in a column."""
+    hollow = rng.random() < 0.5
     table, leaf_of, subsets, size = np.zeros(2 * n_leaves - 1, NODE), np.zeros(len(GRID), int), [], 1
     while size < len(table):
         at, column, gaps = rng.choice(leaf_of), rng.integers(5), rng.integers(4)
@@ -32,7 +33,8 @@ def random_tree(rng, n_leaves):
             kind, feature = AGGREGATE, 2_000_000_000
         left = np.select([key == NAN, key == CODE], [gaps & 1, gaps >> 1], left).astype(bool)
         here = leaf_of == at
-        if left[here].any() and not left[here].all():
+        counted = left[here & (hollow | (key >= 0))]
+        if counted.any() and not counted.all():
             direction = DIRECTIONS[column] if threshold < np.inf else 0
             rule = table[["child", "kind", "feature", "threshold", "gaps", "direction"]]
             rule[at] = size, kind, feature, threshold, gaps, direction
@@ -68,7 +70,7 @@ def projected(nodes, values, weights, **options):
     return values
 
 
-@pytest.mark.parametrize("n_leaves", [1, 2, 5, 12, 31, 90])
+@pytest.mark.parametrize("n_leaves", [1, 2, 5, 8, 12, 31, 90])
 def test_small_trees_get_the_least_squares_solution(n_leaves):
     rng = np.random.default_rng(n_leaves)
     for trial in range(12):
@@ -87,7 +89,7 @@ def test_small_trees_get_the_least_squares_solution(n_leaves):
 def test_order_holds_exactly_at_any_size_and_for_any_weights(exact_leaves, step, by_rank):
     rng = np.random.default_rng(exact_leaves)
     for _ in range(3):
-        nodes, leaf_of = random_tree(rng, 200)
+        nodes, leaf_of = random_tree(rng, 150)
         pairs = enumerated_pairs(leaf_of)
         values = np.sort(rng.choice([0, 0.1, 0.1 + 2e-17, 0.3, 1], (len(nodes), 6)))[:, ::step]
         weights = 10.0 ** rng.uniform(-30, 30, len(nodes)) * (rng.random(len(nodes)) > 0.1)

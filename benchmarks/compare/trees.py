@@ -40,7 +40,16 @@ def compare(task: Task) -> None:
     }
     times, _ = race({name: partial(tree.fit, task.X, task.y) for name, tree in trees.items()}, 0.3)
     leaves = f"{trees['ours'].n_leaves_:,} / {trees['theirs'].get_n_leaves():,}"
-    row([task.name, task.kind, times["ours"], times["theirs"], f"{times['theirs'] / times['ours']:.1f}", leaves])
+    row(
+        [
+            task.name,
+            task.kind,
+            times["ours"],
+            times["theirs"],
+            f"{times['theirs'] / times['ours']:.1f}",
+            leaves,
+        ]
+    )
 
 
 if __name__ == "__main__":

@@ -33,6 +33,7 @@ cdef class Touching:
     cdef Part* parts
     cdef int32_t* holder
     cdef int32_t* queue
+    cdef bint hollow    # does some part keep nothing of a column but gaps?
 
     cdef int find(self, Part* parts, Py_ssize_t size, Lists subsets) except -1 nogil
     cdef int _number_columns(self, Py_ssize_t size) except -1 nogil
@@ -42,4 +43,5 @@ cdef class Touching:
         self, Extent* extent, const Node* split, bint left, const Lists* subsets
     ) except -1 nogil
     cdef int _look_across(self, int32_t leaf, int32_t split, Py_ssize_t size) except -1 nogil
+    cdef int _pair_with(self, int32_t leaf, int32_t top, Py_ssize_t most) except -1 nogil
     cdef bint _share_level(self, const Extent* a, const Extent* b, int32_t column) noexcept nogil

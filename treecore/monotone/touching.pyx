@@ -24,7 +24,7 @@ cdef inline bint intervals_meet(const Extent* a, const Extent* b) noexcept nogil
 
 
 cdef class Touching:
-    """Lists pairs in `pairs`, sorted by their lower leaf. For one thread at a time.
+    """Lists in `pairs`, sorted by their lower leaf, enough pairs to imply all. For one thread at a time.
 
     While it walks a tree, `holder[column]` is the part whose extent in that column is the current node's.
     """
@@ -45,7 +45,7 @@ cdef class Touching:
     cdef int find(self, Part* parts, Py_ssize_t size, Lists subsets) except -1 nogil:
         """The parts come with `node`, `parent`, `second` and `leaf`, and with room for one more."""
         cdef int32_t part, below, split
-        self.parts = parts
+        self.parts, self.hollow = parts, False
         self.pairs.size = self.level_sets.size = 0
         self.queue = <int32_t*>room(self.queue_room, size + 1)
         self._number_columns(size)
@@ -110,6 +110,7 @@ cdef class Touching:
             own.extent.high = min(own.extent.high, rank(split.threshold))
         else:
             own.extent.low = max(own.extent.low, rank(split.threshold) + 1)
+        self.hollow |= own.extent.low > own.extent.high
         return 0
 
     cdef int _narrow_levels(
@@ -132,7 +133,6 @@ cdef class Touching:
     cdef int _look_across(self, int32_t leaf, int32_t split, Py_ssize_t size) except -1 nogil:
         """Pair `leaf`, on the lower side of `split`, with the leaves that it touches on the upper side."""
         cdef Part* parts = self.parts
-        cdef int32_t* queue = self.queue
         cdef int32_t column = parts[split].column, held = self.holder[column]
         cdef int direction = parts[split].node.direction
         cdef int64_t face = rank(parts[split].node.threshold) + (direction < 0)
@@ -141,30 +141,41 @@ cdef class Touching:
         parts[size].extent = Extent(face + direction, face + direction, -1, 0)
         if not intervals_meet(&parts[size].extent, &parts[parts[split].second].extent):
             return 0
-        cdef Pair* found = <Pair*>self.pairs.extend(size // 2 + 2)
-        cdef const Extent* box
-        cdef const Extent* other
-        cdef int32_t side, child, here = parts[split].second, head = 0, n_found = 0
-        cdef int32_t tail = parts[here].second != 0
-        cdef bint meets
         self.holder[column] = size
-        queue[0], found[0], n_found = here, Pair(parts[leaf].leaf, parts[here].leaf), 1 - tail
+        self._pair_with(parts[leaf].leaf, parts[split].second, size // 2 + 2)
+        self.holder[column] = held
+        return 0
+
+    cdef int _pair_with(self, int32_t leaf, int32_t top, Py_ssize_t most) except -1 nogil:
+        """Pair `leaf` with the leaves under `top` that overlap the held box, unless other pairs imply it.
+
+        They do on the upper side of a constrained split, if every point there that is in the box can slide
+        down to the lower side without leaving the box. A point at a gap cannot, unless it can first move to
+        a number.
+        """
+        cdef const Part* parts = self.parts
+        cdef int32_t* queue = self.queue
+        cdef Pair* found = <Pair*>self.pairs.extend(most)
+        cdef const Extent* box
+        cdef int32_t side, child, here, held, head = 0, tail = parts[top].second != 0, n_found = 1 - tail
+        cdef bint meets, at_gap, slides
+        queue[0], found[0] = top, Pair(leaf, parts[top].leaf)
         while head < tail:
             here = queue[head]
             head += 1
-            box = &parts[self.holder[parts[here].column]].extent
+            held = self.holder[parts[here].column]
+            box, slides = &parts[held].extent, False
             for side in range(2):
                 child = parts[here].second if side else here + 1
-                other = &parts[child].extent
-                meets = intervals_meet(box, other)
-                if rarely((box.levels | other.levels) >= 0):
-                    meets &= self._share_level(box, other, parts[here].column)
-                meets |= (box.gaps & other.gaps) != 0
-                queue[tail], found[n_found] = child, Pair(parts[leaf].leaf, parts[child].leaf)
+                meets = intervals_meet(box, &parts[child].extent)
+                if rarely((box.levels | parts[child].extent.levels) >= 0):
+                    meets &= self._share_level(box, &parts[child].extent, parts[here].column)
+                at_gap = ((box.gaps & parts[child].extent.gaps) != 0) & ((held != 0) | self.hollow)
+                meets, slides = (meets & (not slides)) | at_gap, meets & (parts[here].node.direction != 0)
+                queue[tail], found[n_found] = child, Pair(leaf, parts[child].leaf)
                 tail += meets & (parts[child].second != 0)
                 n_found += meets & (parts[child].second == 0)
-        self.holder[column] = held
-        self.pairs.size += n_found - (size // 2 + 2)
+        self.pairs.size += n_found - most
         return 0
 
     cdef bint _share_level(self, const Extent* a, const Extent* b, int32_t column) noexcept nogil:

@@ -110,8 +110,8 @@ class Tree(ShownAsTree, Estimator):
     def pruning_path_(self) -> dict[str, np.ndarray]:
         """A table with a row for each subtree, from the full tree to its root.
 
-        The columns are `ccp_alpha` (the least that gives the subtree), `n_leaves`, `impurity` (of the leaves on
-        the training rows), and the held-out `loss` and its `standard_error`, NaN where a size was not scored.
+        The columns are `ccp_alpha` (the least that gives the subtree), `n_leaves`, `impurity` (on the
+        training rows), and the held-out `loss` and its `standard_error`, NaN where a size was not scored.
         """
         subtrees = self._subtrees
         steps, tree = subtrees.steps, subtrees.tree
@@ -149,7 +149,7 @@ class Tree(ShownAsTree, Estimator):
         return self._changed(model_=subtrees.model(price), ccp_alpha=ccp_alpha)
 
     def without_path(self) -> Self:
-        """A copy to hand on: it lacks the unpruned tree, which is large and has single training rows as leaves.
+        """A copy to hand on. It lacks the unpruned tree, which is large and shows single training rows.
 
         >>> import treecore_py as tc
         >>> tree = tc.TreeClassifier(prune=None).fit([[0], [1]], ["no", "yes"]).without_path()
@@ -160,8 +160,8 @@ class Tree(ShownAsTree, Estimator):
         return self._changed(subtrees_=None, held_out_=None)
 
     def _changed(self, **attributes: Any) -> Self:
-        other = type(self).__new__(type(self))
-        vars(other).update(vars(self), **attributes)
+        other = object.__new__(type(self))
+        other.__dict__ = vars(self) | attributes
         return other
 
     def apply(self, X: Any) -> np.ndarray:
@@ -178,8 +178,8 @@ class TreeClassifier(Classifier, Tree):
     criterion : {"gini", "entropy", "rank_mutual_information", "rank_gini"}
         The two rank criteria need ordered classes.
     prune : {"cv", "holdout", None}
-        How the size is chosen: by the folds of `cv`, by one held-out `validation_fraction` of the rows, or not
-        at all. Sizes are scored by `cost_matrix` if there is one, and otherwise by the Brier score.
+        How the size is chosen: by the folds of `cv`, by one held-out `validation_fraction` of the rows, or
+        not at all. Sizes are scored by `cost_matrix` if there is one, and otherwise by the Brier score.
     cv : int, splitter or list of (train, test) positions
         A number gives shuffled folds, stratified by class.
     one_standard_error : bool

@@ -38,8 +38,8 @@ class LinearObjective(NumberObjective):
 
     def fill(self, grown: Grown, source: np.ndarray, tree: Trees) -> tuple[Trees, np.ndarray]:
         nodes = grown.runs(source)
-        columns, table = self._choose_columns(tree)
-        table = np.column_stack([*table, self.y])
+        columns, chosen = self._choose_columns(tree)
+        table = np.column_stack([*chosen, self.y])
         root = Runs(nodes.start[:1], nodes.size[:1], nodes.rows, nodes.weights)
         spread = np.sqrt(np.diagonal(run_moments(*root, table)[1][0]) / tree.weight[0])
         spread[(spread < 1 / LARGEST) | (np.arange(len(spread)) == len(columns))] = 1
@@ -52,9 +52,9 @@ class LinearObjective(NumberObjective):
         return tree, falls(tree, risk)
 
     def losses(self, full: Model, raw: np.ndarray, nodes: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        sums = np.empty(len(rows))
+        sums, slopes = np.empty(len(rows)), full.trees.slopes or Sums()
         for at, block in self.inputs.table.take(rows).blocks():
-            sums[at] = own_keys(SumKeys(full.trees.slopes, block.columns(), full.predictor.codes), nodes[at])
+            sums[at] = own_keys(SumKeys(slopes, block.columns(), full.predictor.codes), nodes[at])
         return super().losses(full, raw + sums[:, None], nodes, rows)
 
     def _choose_columns(self, tree: Trees) -> tuple[np.ndarray, list[np.ndarray]]:

@@ -25,7 +25,7 @@ def falls(tree: Trees, risk: np.ndarray) -> np.ndarray:
 class Objective:
     """Prunes by the gains of growth, and judges by the target's `errors`. Threads may share it.
 
-    Gains and losses stay in units that cannot overflow; `gain_unit` and `loss_unit` turn them into the user's.
+    Gains and losses stay in units that cannot overflow; `gain_unit` and `loss_unit` give the user's.
     """
 
     def __init__(self, target: Target) -> None:

@@ -151,8 +151,8 @@ class Subtrees:
 
     @cached_property
     def _columns(self) -> tuple[np.ndarray, np.ndarray]:
-        schema = self.full.schema
-        return np.int32([len(column.codes) for column in schema.columns]), np.int32(count_levels(schema))
+        n_codes = [len(column.codes) for column in self.full.schema.columns]
+        return np.array(n_codes, np.int32), np.array(count_levels(self.full.schema), np.int32)
 
     @cached_property
     def _table(self) -> np.ndarray:
