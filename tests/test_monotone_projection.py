@@ -19,7 +19,7 @@ GRID = np.array(list(itertools.product(*(range(CODE if j == 0 else NAN, n) for j
 
 
 def random_tree(rng, n_leaves):
-    """Nodes, and the leaf of every point of the grid. In half the trees, no leaf has only gaps in a column."""
+    """Nodes, and the leaf of every point of the grid. Half the trees never split off gaps alone."""
     hollow = rng.random() < 0.5
     table, leaf_of, subsets, size = np.zeros(2 * n_leaves - 1, NODE), np.zeros(len(GRID), int), [], 1
     while size < len(table):
