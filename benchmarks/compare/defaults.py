@@ -30,9 +30,15 @@ def default_model(library: str, task: Task):
         return (lightgbm.LGBMClassifier if binary else lightgbm.LGBMRegressor)(n_jobs=1, verbose=-1, **given)
     if library == "XGBoost":
         given["monotone_constraints"] = tuple(task.directions)
-        return (xgboost.XGBClassifier if binary else xgboost.XGBRegressor)(n_jobs=1, enable_categorical=True, **given)
+        return (xgboost.XGBClassifier if binary else xgboost.XGBRegressor)(
+            n_jobs=1, enable_categorical=True, **given
+        )
     return (catboost.CatBoostClassifier if binary else catboost.CatBoostRegressor)(
-        cat_features=list(task.X.select_dtypes("category")), thread_count=1, verbose=0, allow_writing_files=False, **given
+        cat_features=list(task.X.select_dtypes("category")),
+        thread_count=1,
+        verbose=0,
+        allow_writing_files=False,
+        **given,
     )
 
 
@@ -48,7 +54,9 @@ def loss_and_seconds(library: str, task: Task) -> tuple[float, float]:
         text = {name: task.X[name].astype(object).fillna("gap") for name in task.X.select_dtypes("category")}
         task = replace(task, X=task.X.assign(**text).astype(dict.fromkeys(text, "category")))
     start = time.process_time()
-    losses = [held_out_loss(default_model(library, task).fit(train.X, train.y), test) for train, test in folds(task)]
+    losses = [
+        held_out_loss(default_model(library, task).fit(train.X, train.y), test) for train, test in folds(task)
+    ]
     return float(np.mean(losses)), (time.process_time() - start) / len(losses)
 
 
@@ -62,7 +70,14 @@ def main() -> None:
         row([task.name, len(task.y), losses[0], *(f"{ratio:.3f}" for ratio in losses[1:] / losses[0])])
     losses, seconds = gmean(results).T
     row(["geometric mean", "", "", *(f"{ratio:.3f}" for ratio in losses[1:] / losses[0])])
-    row(["CPU time, geometric mean", "", f"{seconds[0]:.2f} s", *(f"{r:.2f}" for r in seconds[1:] / seconds[0])])
+    row(
+        [
+            "CPU time, geometric mean",
+            "",
+            f"{seconds[0]:.2f} s",
+            *(f"{r:.2f}" for r in seconds[1:] / seconds[0]),
+        ]
+    )
 
 
 if __name__ == "__main__":

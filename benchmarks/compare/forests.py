@@ -50,9 +50,15 @@ def squared_loss(model, test: Task) -> float:
 
 def compare_speed(train: Task, test: Task, threads: int) -> None:
     libraries = {"treecore": tc, "intelex": sklearnex.ensemble, "scikit-learn": sklearn.ensemble}
-    data = {name: (train, test) if name == "treecore" else (as_numbers(train), as_numbers(test)) for name in libraries}
+    data = {
+        name: (train, test) if name == "treecore" else (as_numbers(train), as_numbers(test))
+        for name in libraries
+    }
     fits, fitted = race(
-        {name: partial(forest(libraries[name], train, n_jobs=threads).fit, own.X, own.y) for name, (own, _) in data.items()},
+        {
+            name: partial(forest(libraries[name], train, n_jobs=threads).fit, own.X, own.y)
+            for name, (own, _) in data.items()
+        },
         0.4,
     )
     predicts, _ = race({name: partial(scorer(fitted[name]), own.X) for name, (_, own) in data.items()}, 0.2)
@@ -75,7 +81,9 @@ def compare_monotone(train: Task, threads: int) -> None:
     plain = as_numbers(train)
     ours = forest(tc, train, n_jobs=threads, monotone_constraints=train.directions)
     theirs = forest(sklearn.ensemble, train, n_jobs=threads, monotonic_cst=train.directions)
-    times, _ = race({"ours": partial(ours.fit, train.X, train.y), "theirs": partial(theirs.fit, plain.X, plain.y)}, 0.4)
+    times, _ = race(
+        {"ours": partial(ours.fit, train.X, train.y), "theirs": partial(theirs.fit, plain.X, plain.y)}, 0.4
+    )
     row([train.name, ours.n_estimators, threads, *times.values(), f"{times['theirs'] / times['ours']:.1f}x"])
 
 
@@ -86,7 +94,9 @@ def compare_errors() -> None:
         score = partial(cross_val_score, y=task.y, cv=folds, scoring="neg_mean_squared_error")
         ours = forest(tc, task, n_estimators=50, monotone_constraints=task.directions)
         theirs = forest(sklearn.ensemble, task, n_estimators=50, monotonic_cst=task.directions)
-        errors = [-score(m, X).mean() / task.y.var() for m, X in ((ours, task.X), (theirs, as_numbers(task).X))]
+        errors = [
+            -score(m, X).mean() / task.y.var() for m, X in ((ours, task.X), (theirs, as_numbers(task).X))
+        ]
         ratios.append(errors[0] / errors[1])
         row([task.name, *errors, ratios[-1]])
     row(["geometric mean", "", "", gmean(ratios)])
