@@ -75,7 +75,7 @@ def test_the_mean_curve_is_the_mean_prediction():
 
     [curve] = [line for line in ax.lines if line.get_gid() == "mean"]
     np.testing.assert_allclose(curve.get_ydata()[::7], [mean_at(x) for x in curve.get_xdata()[::7]])
-    [gaps] = ax.child_axes
+    gaps = ax.figure.axes[1]
     assert [label.get_text() for label in gaps.get_xticklabels()] == ["-9", "-8", "0.5", "missing"]
     heights = [segment[0, 1] for segment in gaps.collections[0].get_segments()]
     np.testing.assert_allclose(heights, [mean_at(value) for value in (-9, -8, 0.5, None)])
@@ -85,14 +85,15 @@ def test_the_mean_curve_is_the_mean_prediction():
 def test_a_response_to_every_kind_of_column(column):
     figure = tc.plot_response(random_model("logit", WITH_DURATION), edge_rows(WITH_DURATION, 30), column.name)
     figure.draw_without_rendering()
+    assert all(figure.bbox.padded(1).contains(*ax.get_tightbbox().max) for ax in figure.axes)
     assert [text.get_text()[0] for text in figure.axes[0].get_legend().get_texts()] == ["≥"] * 3
 
 
 @pytest.mark.parametrize("values", [[np.nan] * 3, [2.0] * 3, [-np.inf, 1.0, np.inf]])
 def test_a_response_to_a_column_with_no_spread(values):
     model = random_model(columns=(Column("x"),), oblique=False)
-    ax = tc.plot_response(model, {"x": values}, "x").axes[0]
-    assert (ax.child_axes or [ax])[0].get_xticklabels()[-1].get_text() == "missing"
+    ax = tc.plot_response(model, {"x": values}, "x").axes[-1]
+    assert ax.get_xticklabels()[-1].get_text() == "missing"
 
 
 def test_importances_are_sorted_and_the_rest_are_summed():

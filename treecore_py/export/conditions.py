@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 from treecore_py.data.schema import Column
 from treecore_py.export import wording
@@ -134,7 +135,7 @@ class Conditions:
     def __init__(self, model: Model) -> None:
         self.model, self.trees = model, model.trees
         self.left = model.trees.left()
-        self.key = cache(self._key)
+        self.key, self.worded = cache(self._key), cache(self._sides)
 
     def _key(self, kind: int, feature: int) -> Key:
         if kind == OBLIQUE:
@@ -147,21 +148,29 @@ class Conditions:
         column = self.model.schema.columns[feature]
         return Key(wording.label(column.name), column)
 
-    def split(self, node: int) -> tuple[Key, Extent, Extent]:
-        """A split's key, and the values of it that go left and right."""
+    def _rule(self, node: int) -> tuple[int, int, float, int]:
         trees = self.trees
-        kind, threshold, gaps = trees.kind.item(node), trees.threshold.item(node), trees.gaps.item(node)
-        key = self.key(kind, trees.feature.item(node))
+        return trees.kind.item(node), trees.feature.item(node), trees.threshold.item(node), trees.gaps.item(node)
+
+    def _extents(self, kind: int, feature: int, threshold: float, gaps: int) -> tuple[Key, Extent, Extent]:
+        key = self.key(kind, feature)
         if kind == SUBSET:
-            listed = frozenset(trees.subsets[int(threshold)].tolist())
+            listed = frozenset(self.trees.subsets[int(threshold)].tolist())
             return key, Members(listed, True, gaps), Members(listed, False, ~gaps)
         return key, Interval(None, threshold, gaps), Interval(threshold, math.inf, ~gaps)
 
-    def sides(self, node: int) -> tuple[str, str]:
-        """The conditions for going left and right. A weighted sum is not spelt out twice."""
-        key, left, right = self.split(node)
+    def _sides(self, *rule: Any) -> tuple[str, str]:
+        key, left, right = self._extents(*rule)
         first = " or ".join(left.words(key)) + key.note
         return first, "otherwise" if key.note else " or ".join(right.words(key))
+
+    def split(self, node: int) -> tuple[Key, Extent, Extent]:
+        """A split's key, and the values of it that go left and right."""
+        return self._extents(*self._rule(node))
+
+    def sides(self, node: int) -> tuple[str, str]:
+        """The conditions for going left and right. A weighted sum is not spelt out twice."""
+        return self.worded(*self._rule(node))
 
     def rules(self, tree: int) -> Iterator[tuple[int, str]]:
         """Each leaf from left to right, with its path's conditions merged into one for each key."""
