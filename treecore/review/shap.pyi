@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from typing import final
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from treecore_py.model.trees import Sums
 
 def quadrature(points: int) -> np.ndarray: ...
 
+@final
 class Shapley:
     def __init__(
         self,
