@@ -14,6 +14,7 @@ from benchmarks.compare.measure import header, race, row
 from benchmarks.suite.datasets import generated, public
 from benchmarks.suite.input import FORMS, mixed_frame
 from treecore_py.data.tables import encode, read_table
+from treecore_py.model.checks import check_model
 from treecore_py.storage import dumps, loads
 
 
@@ -72,7 +73,16 @@ def storage() -> None:
             row([name, f"{n_nodes:,}", len(data) / n_nodes, *(seconds * 1e3 for seconds in times.values())])
 
 
+def large_check() -> None:
+    header("nodes", "check_model, ms")
+    task = generated(10_000, 6, "regression")
+    model = (
+        tc.ForestRegressor(n_estimators=800, min_samples_leaf=1, max_features=1).fit(task.X, task.y).model_
+    )
+    row([f"{len(model.trees.kind):,}", race({"check": partial(check_model, model)}, 0.3)[0]["check"] * 1e3])
+
+
 if __name__ == "__main__":
-    for table in (one_row, flights, storage):
+    for table in (one_row, flights, storage, large_check):
         table()
         print()

@@ -18,7 +18,7 @@ GAP_WORDS = frozenset(
 FEW_CODES, MANY_CODES = 20, 200
 SAMPLE = 500
 
-_PLAIN = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.IGNORECASE | re.ASCII)
+_PLAIN = re.compile(r"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.IGNORECASE | re.ASCII)
 _WHOLE = re.compile(r"-?\d{1,400}", re.ASCII)
 _ZERO_LED = re.compile(r"0\d+")
 _SIGNS = r"[-+\u2212(~'$€£¥₹\s]*"
