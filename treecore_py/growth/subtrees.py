@@ -120,8 +120,8 @@ class Subtrees:
 
     def values(self, kept: np.ndarray, child: np.ndarray) -> np.ndarray:
         """The values of the nodes of a `shape`, with those of its leaves made monotone."""
-        values = self.tree.values[kept]
-        if self.direction[kept].any():
+        values = self.tree.values.take(kept, axis=0)
+        if self.direction.any():
             table = self._table.take(kept)
             table["child"] = child
             nodes = Nodes(table, self.tree.subsets.start, self.tree.subsets.items)
@@ -133,21 +133,22 @@ class Subtrees:
     def model(self, price: float) -> Model:
         """The model that the user gets at `price`."""
         kept, child = self.shape(price)
-        tree, leaves = self.tree, np.flatnonzero(child == 0)
-        names = ("kind", "feature", "threshold", "gaps", "weight", "gain", "impurity")
-        arrays = {name: getattr(tree, name)[kept] for name in names}
-        for name in ("kind", "threshold", "gaps", "gain"):
-            arrays[name][leaves] = 0
-        arrays["feature"][leaves] = np.arange(len(leaves))
-        pruned = replace(
+        tree, leaves = self.tree if len(kept) == len(self.gain) else self._cut(kept, child), child == 0
+        tree = replace(
             tree,
-            start=np.array([0, len(kept)], np.int64),
-            child=child,
+            feature=np.where(leaves, np.cumsum(leaves, dtype=np.int32) - 1, tree.feature),
             values=self.values(kept, child)[leaves],
             slopes=None if tree.slopes is None else tree.slopes.take(kept[leaves]),
-            **arrays,
         )
-        return replace(self.full, trees=pruned.without_unused_rules())
+        return replace(self.full, trees=tree)
+
+    def _cut(self, kept: np.ndarray, child: np.ndarray) -> Trees:
+        arrays = {name: getattr(self.tree, name)[kept] for name in ("feature", "weight", "impurity")}
+        for name in ("kind", "threshold", "gaps", "gain"):
+            arrays[name] = getattr(self.tree, name)[kept]
+            arrays[name][child == 0] = 0
+        start = np.array([0, len(kept)], np.int64)
+        return replace(self.tree, start=start, child=child, **arrays).without_unused_rules()
 
     @cached_property
     def _columns(self) -> tuple[np.ndarray, np.ndarray]:
