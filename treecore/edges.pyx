@@ -35,42 +35,51 @@ cdef inline double stretched(double rank) noexcept nogil:
     return rank + (1 + sqrt(rank) - sqrt(1 - rank)) / 2
 
 
-def find_edges(double[::1] values, Py_ssize_t max_bins, bint exact):
-    """Upper edges, from values that are sorted with NaN last; they are overwritten.
+def find_edges(const double[::1] values, Py_ssize_t max_bins, bint exact):
+    """Upper edges, from values that are sorted with NaN last.
 
     With `exact` the edges are the distinct values. Otherwise bins hold about equal numbers of rows, but
     fewer in the tails, where values lie far apart. A value that would fill a bin counts as one bin's worth.
     """
-    cdef Py_ssize_t size = values.shape[0], n = 0, i, n_edges = 0, heavy = 0, before = -1
-    cdef double[::1] reach = np.zeros(size + 2)  # value i has the ranks from reach[i] to reach[i + 1]
-    cdef double share = 2.0 / max_bins, light, own, following, filled = 0
+    cdef Py_ssize_t size = values.shape[0], n = 0, i, n_edges = 0, heavy = 0, before = -1, step, last = 0
+    cdef int64_t[::1] end = np.empty(size + 1, np.int64)  # of each run of equal values
+    cdef double share = 2.0 / max_bins, light, own, filled = 0
     with nogil:
         while size and values[size - 1] != values[size - 1]:
             size -= 1
-        for i in range(size):
-            n += i > 0 and values[i] != values[i - 1]
-            values[n], reach[n + 1] = values[i], i + 1
+        for i in range(1, size):
+            end[n] = i
+            n += values[i] != values[i - 1]
+        end[n] = size
         n += size > 0
     if exact and n:
-        return np.array(values[:n])
+        return np.asarray(values)[np.asarray(end[:n]) - 1]
+    cdef bint crowded = n > max_bins, kept
+    if crowded:  # join runs that are far smaller than any bin
+        step, before, n = size // (32 * max_bins), n, 0
+        for i in range(before - 1):
+            end[n] = end[i]
+            kept = end[i + 1] - last > step
+            n, last = n + kept, end[i] if kept else last
+        end[n], n, before = size, n + 1, -1
     edges = np.empty(min(n, max_bins) + 1)
-    cdef double[::1] out = edges
+    cdef double[::1] out = edges, reach = np.zeros(n + 1)
     with nogil:
         for i in range(n):
-            reach[i + 1] = stretched(reach[i + 1] / size)
-        while n > max_bins and heavy != before:
+            reach[i + 1] = stretched(<double>end[i] / size)
+        while crowded and heavy != before:
             before, heavy, light = heavy, 0, 2
             for i in range(n):
                 if rarely(reach[i + 1] - reach[i] >= share):
                     heavy, light = heavy + 1, light - (reach[i + 1] - reach[i])
             share = min(share, light / (max_bins - heavy)) if heavy < max_bins else share
         for i in range(n - 1):
-            own, following = reach[i + 1] - reach[i], reach[i + 2] - reach[i + 1]
+            own = reach[i + 1] - reach[i]
             filled += min(own, share)
             if n_edges < max_bins - 1 and (
-                n <= max_bins or filled + following / 2 >= (n_edges + 1) * share or own >= 2 * share
+                not crowded or own >= 2 * share or filled + (reach[i + 2] - reach[i + 1]) / 2 >= (n_edges + 1) * share
             ):
-                out[n_edges] = between(values[i], values[i + 1])
+                out[n_edges] = between(values[end[i] - 1], values[end[i]])
                 n_edges += 1
         out[n_edges] = INFINITY
     return edges[:n_edges + 1]

@@ -4,7 +4,7 @@ import pickle
 
 import treecore_py as tc
 
-from .datasets import held_out_loss, scorer, train_and_test
+from benchmarks.suite.datasets import held_out_loss, scorer, train_and_test
 
 
 class _Ensemble:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from libc.math cimport INFINITY, NAN
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
 
@@ -39,10 +39,20 @@ cdef struct Step:
 cdef struct Pass:
     const double* block
     uint32_t first_row
+    bint plain              # every step is a comparison, and the block has no NaN
     uint32_t node[LANES]
-    uint32_t row[LANES]     # within the block
+    uint32_t row[LANES]     # where its row starts in the block
     uint32_t slot[LANES]
     uint32_t leaf[LANES]    # by slot
+
+
+cdef inline void advance_plainly(const Step* steps, Pass* walks, Py_ssize_t active) noexcept nogil:
+    cdef const double* block = walks.block
+    cdef const Step* step
+    cdef Py_ssize_t i
+    for i in range(active):
+        step = steps + walks.node[i]
+        walks.node[i] = step.child + (block[walks.row[i] + (step.cell >> FLAG_BITS)] > step.test.threshold)
 
 
 cdef class Walker:
@@ -50,7 +60,8 @@ cdef class Walker:
 
     cdef Scratch memory
     cdef Step* steps
-    cdef Py_ssize_t n_trees, n_used, width
+    cdef Py_ssize_t n_trees, n_used, width, row_length
+    cdef bint plain
     cdef const int64_t* used
     cdef const int64_t* start
     cdef const int32_t* output
@@ -82,7 +93,7 @@ cdef class Walker:
         cdef uint32_t* place = <uint32_t*>self.memory.zeros(len(codes), sizeof(uint32_t))  # plus one
         cdef Py_ssize_t tree, node, column
         cdef Step* step
-        self.used = used
+        self.used, self.plain = used, True
         with nogil:
             for tree in range(self.n_trees):
                 for node in range(self.start[tree], self.start[tree + 1]):
@@ -92,6 +103,7 @@ cdef class Walker:
                         continue
                     step.child = self.start[tree] + child[node]
                     step.cell = self.flags(node, &step.test)
+                    self.plain &= step.cell <= NAN_RIGHT
                     if self.kind[node] <= SUBSET:
                         column = self.feature[node]
                         if place[column] == 0:
@@ -99,6 +111,7 @@ cdef class Walker:
                             self.n_used += 1
                             place[column] = self.n_used
                         step.cell |= (place[column] - 1) << FLAG_BITS
+        self.row_length = max(self.n_used, 1)
 
     cdef uint32_t flags(self, Py_ssize_t node, Test* test) noexcept nogil:
         cdef uint32_t nan_side = 0 if self.gaps[node] & 1 else NAN_RIGHT
@@ -126,29 +139,38 @@ cdef class Walker:
             &self.codes, &self.subsets,
         )
 
-    cdef void descend(self, Pass* walks, Py_ssize_t active, Keys sums, Keys aggregates) noexcept nogil:
-        """Take every lane to its leaf."""
+    cdef inline void advance(self, Pass* walks, Py_ssize_t active, Keys sums, Keys aggregates) noexcept nogil:
         cdef const Step* steps = self.steps
         cdef const double* block = walks.block
         cdef const Step* step
-        cdef Py_ssize_t i, kept, _, stride = self.n_used
-        cdef uint32_t node, right, level
+        cdef uint32_t right, level
+        cdef Py_ssize_t i
         cdef double key
+        for i in range(active):
+            step = steps + walks.node[i]
+            key = block[walks.row[i] + (step.cell >> FLAG_BITS)]
+            if not rarely(step.cell & (SMALL_SET | GENERAL)):
+                right = (key > step.test.threshold) | ((key != key) & step.cell)
+            elif step.cell & SMALL_SET:  # bit 62 stands for all higher levels, and bit 63 for NaN
+                level = <uint32_t><int>(key if key < 62 else 62) + (key != key)
+                right = ~(step.test.levels >> (level & 63)) & 1
+            else:
+                right = self.goes_right(
+                    walks.node[i], key, walks.first_row + walks.row[i] // self.row_length, sums, aggregates
+                )
+            walks.node[i] = step.child + right
+
+    cdef void descend(self, Pass* walks, Py_ssize_t active, Keys sums, Keys aggregates) noexcept nogil:
+        """Take every lane to its leaf."""
+        cdef const Step* steps = self.steps
+        cdef Py_ssize_t i, kept, _
+        cdef uint32_t node
         while active:
             for _ in range(STRIDE):
-                for i in range(active):
-                    step = steps + walks.node[i]
-                    key = block[walks.row[i] * stride + (step.cell >> FLAG_BITS)]
-                    if not rarely(step.cell & (SMALL_SET | GENERAL)):
-                        right = (key > step.test.threshold) | ((key != key) & step.cell)
-                    elif step.cell & SMALL_SET:  # bit 62 stands for all higher levels, and bit 63 for NaN
-                        level = <uint32_t><int>(key if key < 62 else 62) + (key != key)
-                        right = ~(step.test.levels >> (level & 63)) & 1
-                    else:
-                        right = self.goes_right(
-                            walks.node[i], key, walks.first_row + walks.row[i], sums, aggregates
-                        )
-                    walks.node[i] = step.child + right
+                if walks.plain:
+                    advance_plainly(steps, walks, active)
+                else:
+                    self.advance(walks, active, sums, aggregates)
             kept = 0
             for i in range(active):
                 node = walks.node[i]
@@ -178,6 +200,18 @@ cdef class Walker:
             score += outputs
             row += 1
 
+    cdef bint copy_rows(self, Columns columns, Py_ssize_t start, Py_ssize_t size, double* block) noexcept nogil:
+        """Copy the columns in use, and say whether they are free of NaN."""
+        cdef Py_ssize_t i, j
+        cdef bint whole = True
+        for i in range(size):
+            block[0] = 0
+            for j in range(self.n_used):
+                block[j] = cell(&columns.columns[self.used[j]], start + i)
+                whole &= block[j] == block[j]
+            block += self.row_length
+        return whole
+
     def run(
         self, Columns columns, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t first_tree, Py_ssize_t last_tree,
         out, Keys sums=None, Keys aggregates=None, Keys slopes=None,
@@ -189,22 +223,19 @@ cdef class Walker:
         """
         cdef bint adding = out.itemsize == 8
         cdef void* target = address(out)
-        cdef Py_ssize_t outputs = out.shape[1], stride = self.n_used
+        cdef Py_ssize_t outputs = out.shape[1], stride = self.row_length
         cdef Py_ssize_t block_rows = min(stop - start, max(16, BLOCK_CELLS // (stride + 1)))
-        cdef Py_ssize_t size, tree, group, first, rows, t, i, j, lane
+        cdef Py_ssize_t size, tree, group, first, rows, t, i, lane
         cdef Pass walks
         cdef double* block = <double*>malloc((block_rows * stride + 1) * sizeof(double))
         if block == NULL:
             raise MemoryError()
-        block[0] = NAN
         walks.block = block
         with nogil:
             while start < stop:
                 size = min(block_rows, stop - start)
                 walks.first_row = start
-                for i in range(size):
-                    for j in range(stride):
-                        block[i * stride + j] = cell(&columns.columns[self.used[j]], start + i)
+                walks.plain = self.copy_rows(columns, start, size, block) and self.plain
                 tree = first_tree
                 while tree < last_tree:
                     group = min(max(1, LANES // size), last_tree - tree)
@@ -215,7 +246,7 @@ cdef class Walker:
                             for i in range(rows):
                                 lane = t * rows + i
                                 walks.node[lane] = self.start[tree + t]
-                                walks.row[lane], walks.slot[lane] = first + i, lane
+                                walks.row[lane], walks.slot[lane] = (first + i) * stride, lane
                         self.descend(&walks, group * rows, sums, aggregates)
                         for t in range(group):
                             if adding:

@@ -109,7 +109,7 @@ cdef inline void block_gains(Members members, const Block* block, int direction,
                 rank_gains(block, gain, False, side)
 
 
-cdef inline void add_bucket(Criterion self, Tag tag, double count, Only sums) noexcept nogil:
+cdef inline void add_bucket(Criterion self, Tag tag, double count, double* sums) noexcept nogil:
     cdef Py_ssize_t width = self.members.width, i, k, at
     if self.dense != NULL:
         for k in range(width):
@@ -132,23 +132,40 @@ cdef inline void start_block(Criterion self, Block* block) noexcept nogil:
         self.running[k] = 0
 
 
+cdef inline void sum_block(Criterion self, const Buckets* buckets, Py_ssize_t first, Py_ssize_t size) noexcept nogil:
+    """Carry the running sums through some buckets, writing them to `left` after each."""
+    cdef Only running = self.running, left = self.left
+    cdef const Tag* tags = buckets.tag + first
+    cdef const double* dense = self.dense
+    cdef Py_ssize_t width = self.members.width, i, k
+    cdef double before = buckets.count[first - 1] if first else 0, own
+    if dense != NULL:
+        for k in range(width):
+            own = running[k]
+            for i in range(size):
+                own += dense[tags[i].code * width + k]
+                left[k * BLOCK + i] = own
+            running[k] = own
+        return
+    for i in range(size):
+        add_bucket(self, tags[i], buckets.count[first + i] - before, running)
+        before = buckets.count[first + i]
+        for k in range(width):
+            left[k * BLOCK + i] = running[k]
+
+
 cdef inline void walk(Criterion self, Buckets* buckets, uint32_t gaps, int direction) noexcept nogil:
     cdef Block block
-    cdef Only running = self.running, left = self.left
-    cdef Py_ssize_t i, k, first = 0, size
-    cdef double base = 0, before = 0
+    cdef Py_ssize_t i, first = 0, size
+    cdef double base = 0
     start_block(self, &block)
     for i in range(buckets.n_gaps):
         if gaps >> i & 1:
-            add_bucket(self, buckets.gap_tag[i], buckets.gap[i].count, running)
+            add_bucket(self, buckets.gap_tag[i], buckets.gap[i].count, self.running)
             base += buckets.gap[i].weight
     while first < buckets.size:
         size = min(<Py_ssize_t>BLOCK, buckets.size - first)
-        for i in range(size):
-            add_bucket(self, buckets.tag[first + i], buckets.count[first + i] - before, running)
-            before = buckets.count[first + i]
-            for k in range(block.width):
-                left[k * BLOCK + i] = running[k]
+        sum_block(self, buckets, first, size)
         block.size = (size + 3) & ~3
         for i in range(block.size):
             block.left_weight[i] = base + buckets.weight[first + i]

@@ -1,19 +1,19 @@
 """From one key of one node to buckets, by counting byte codes or by sorting, and on to the scan."""
 
+from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
 from treecore.bins cimport Axis
-from treecore.cpu cimport AVX2, PORTABLE, avx2, lowest_bit
+from treecore.cpu cimport AVX2, PORTABLE, Only, avx2, lowest_bit
 from treecore.split.members cimport ABSOLUTE
 from treecore.split.room cimport make_room
-from treecore.split.scan cimport PAD, Sum, Tag, scan, scan_levels
+from treecore.split.scan cimport PAD, Sum, Tag, plus, scan, scan_levels
 from treecore.split.sorting cimport KEY_CODES, code_keys, sort_codes
 
 from treecore.split.medians import Medians
 
 cdef enum:
     FEWEST_COUNTED = 20   # rows; fewer are sorted
-    FEWEST_UNMARKED = 400  # rows; fewer mark their bins, so that only those are visited
     MANY_LEVELS = 32      # a column with more pays for the noise that its levels can fit
 
 
@@ -26,77 +26,107 @@ cdef void criterion_rank(void* criterion, Levels* levels, Py_ssize_t size) noexc
 
 
 cdef struct Filling:
-    # Buckets as they are appended, in the order of their codes.
     Buckets* buckets
     Levels* levels    # NULL unless the key is a category
     Py_ssize_t size
-    Sum running
 
 
-cdef inline void append(Filling* f, Tag tag, Sum own) noexcept nogil:
+cdef inline void set_aside(Filling* f, Tag tag, Sum own) noexcept nogil:
+    """Add a bucket that has no place in the order: a level, or a gap."""
     cdef Buckets* b = f.buckets
     if f.levels != NULL:
         f.levels.tag[f.size], f.levels.sum[f.size] = tag, own
         f.size += 1
-    elif tag.code >= b.n_values:
+    else:
         b.gap_tag[b.n_gaps], b.gap[b.n_gaps] = tag, own
         b.n_gaps += 1
-    else:
-        f.running.count += own.count
-        f.running.weight += own.weight
-        f.running.total += own.total
-        b.count[f.size], b.weight[f.size], b.total[f.size] = f.running.count, f.running.weight, f.running.total
-        b.tag[f.size] = tag
-        f.size += 1
 
 
-cdef inline void fill_by_counting(Finder self, Stripe stripe, uint32_t n_codes, Filling* filling) noexcept nogil:
+cdef inline uint32_t occupied(const uint32_t* counts) noexcept nogil:
+    """Which of 32 bins hold rows."""
+    cdef uint32_t marks = 0, i
+    for i in range(32):
+        marks |= <uint32_t>(counts[i] != 0) << i
+    return marks
+
+
+cdef inline Py_ssize_t count_codes(Finder self, Stripe stripe, uint32_t n_codes, uint8_t* found) noexcept nogil:
+    """Sum the rows by code. Lists the codes found, ascending, and returns their number."""
     cdef const uint32_t* rows = self.members.rows
     cdef const Pair* pairs = self.members.pairs
     cdef Pair* bins = self.bins
     cdef uint32_t* counts = self.counts
-    cdef Py_ssize_t size = self.members.size, i, word
-    cdef uint64_t marks[4]
-    cdef uint64_t left
+    cdef Py_ssize_t i, n = 0
+    cdef uint64_t marks
     cdef uint32_t code
     cdef Pair pair
-    cdef bint marked = size < FEWEST_UNMARKED and size < 4 * n_codes
-    memset(marks, 0, sizeof(marks))
-    if marked:
-        for i in range(size):
-            code, pair = stripe.data[rows[i] * stripe.step], pairs[i]
-            bins[code] = Pair(bins[code].weight + pair.weight, bins[code].total + pair.total)
-            counts[code] += 1
-            marks[code >> 6] |= 1ULL << (code & 63)
-    else:
-        for i in range(size):
-            code, pair = stripe.data[rows[i] * stripe.step], pairs[i]
-            bins[code] = Pair(bins[code].weight + pair.weight, bins[code].total + pair.total)
-            counts[code] += 1
-        for i in range(n_codes):
-            marks[i >> 6] |= <uint64_t>(counts[i] != 0) << (i & 63)
-    for word in range((n_codes + 63) >> 6):
-        left = marks[word]
-        while left:
-            code = word * 64 + lowest_bit(left)
-            left &= left - 1
-            append(filling, Tag(code, 0), Sum(counts[code], bins[code].weight, bins[code].total))
-            counts[code], bins[code] = 0, Pair(0, 0)
+    for i in range(self.members.size):
+        code, pair = stripe.data[rows[i] * stripe.step], pairs[i]
+        bins[code] = Pair(bins[code].weight + pair.weight, bins[code].total + pair.total)
+        counts[code] += 1
+    if self.members.size > n_codes:
+        for code in range(n_codes):
+            found[n] = code
+            n += counts[code] != 0
+        return n
+    for i in range((n_codes + 63) >> 6):
+        marks = occupied(counts + 64 * i) | <uint64_t>occupied(counts + 64 * i + 32) << 32
+        while marks:
+            found[n] = 64 * i + lowest_bit(marks)
+            marks &= marks - 1
+            n += 1
+    return n
 
 
-cdef inline void count_vectors(Finder self, Stripe stripe, uint32_t n_codes) noexcept nogil:
+cdef inline void count_vectors(Finder self, Stripe stripe) noexcept nogil:
     cdef const uint32_t* rows = self.members.rows
+    cdef const double* weights = self.members.weights
+    cdef const int32_t* labels = self.members.labels
     cdef Py_ssize_t width = self.members.width, i, k
-    cdef double* dense = <double*>memset(self.dense, 0, n_codes * width * sizeof(double))
-    cdef double* sums
-    if self.members.labels != NULL:
+    cdef Only dense = self.dense, vectors = self.members.vectors
+    if labels != NULL:
         for i in range(self.members.size):
-            dense[stripe.data[rows[i] * stripe.step] * width + self.members.labels[i]] += self.members.weights[i]
+            dense[stripe.data[rows[i] * stripe.step] * width + labels[i]] += weights[i]
         return
     for i in range(self.members.size):
-        sums = dense + stripe.data[rows[i] * stripe.step] * width
         for k in range(width):
-            sums[k] += self.members.vectors[i * width + k]
+            dense[stripe.data[rows[i] * stripe.step] * width + k] += vectors[i * width + k]
+
+
+cdef inline void fill_by_counting(Finder self, Stripe stripe, uint32_t n_codes, Filling* filling) noexcept nogil:
+    cdef uint8_t found[257]
+    cdef Py_ssize_t size = count_codes(self, stripe, n_codes, found), ordered = size, i, k
+    cdef Py_ssize_t width = self.members.width
+    cdef Buckets* b = filling.buckets
+    cdef Only count = b.count, weight = b.weight, total = b.total
+    cdef Tag* tags = b.tag
+    cdef Pair* bins = self.bins
+    cdef uint32_t* counts = self.counts
+    cdef Sum running = Sum(0, 0, 0)
+    cdef uint32_t code
+    if not self.members.scalar:
+        if 8 * size > n_codes:
+            memset(self.dense, 0, n_codes * width * sizeof(double))
+        else:
+            for k in range(width):
+                for i in range(size):
+                    self.dense[found[i] * width + k] = 0
+        count_vectors(self, stripe)
+        self.criterion.dense = self.dense
+    if filling.levels != NULL:
+        ordered = 0
+    while ordered and found[ordered - 1] >= b.n_values:
+        ordered -= 1
+    for i in range(ordered):
+        code = found[i]
+        running = plus(running, Sum(counts[code], bins[code].weight, bins[code].total))
+        count[i], weight[i], total[i], tags[i].code = running.count, running.weight, running.total, code
+        counts[code], bins[code] = 0, Pair(0, 0)
+    filling.size = ordered
+    for i in range(ordered, size):
+        code = found[i]
+        set_aside(filling, Tag(code, 0), Sum(counts[code], bins[code].weight, bins[code].total))
+        counts[code], bins[code] = 0, Pair(0, 0)
 
 
 cdef inline void fill_by_sorting(Finder self, Filling* filling) noexcept nogil:
@@ -104,6 +134,8 @@ cdef inline void fill_by_sorting(Finder self, Filling* filling) noexcept nogil:
     cdef const uint64_t* items = sort_codes(self.codes, size, self.items, self.items + size)
     cdef const Pair* pairs = self.members.pairs
     cdef Buckets* b = filling.buckets
+    cdef Only counts = b.count, weights = b.weight, totals = b.total
+    cdef Tag* tags = b.tag
     cdef double weight = 0, total = 0
     cdef uint32_t code
     cdef bint ends
@@ -117,7 +149,7 @@ cdef inline void fill_by_sorting(Finder self, Filling* filling) noexcept nogil:
         code = items[i] >> 32
         weight += pairs[<uint32_t>items[i]].weight
         total += pairs[<uint32_t>items[i]].total
-        b.count[n], b.weight[n], b.total[n], b.tag[n] = i + 1, weight, total, Tag(code, first)
+        counts[n], weights[n], totals[n], tags[n] = i + 1, weight, total, Tag(code, first)
         ends = (items[i + 1] >> 32 != code) | (i + 1 == ordered)
         first = i + 1 if ends else first
         n += ends
@@ -128,14 +160,14 @@ cdef inline void fill_by_sorting(Finder self, Filling* filling) noexcept nogil:
         own.weight += pairs[<uint32_t>items[i]].weight
         own.total += pairs[<uint32_t>items[i]].total
         if i + 1 == size or items[i + 1] >> 32 != code:
-            append(filling, Tag(code, first), own)
+            set_aside(filling, Tag(code, first), own)
             first, own = i + 1, Sum(0, 0, 0)
 
 
 cdef inline void try_key(Finder self, Py_ssize_t column, const double* keys, int direction, Split* best) noexcept nogil:
     cdef Py_ssize_t size = self.members.size, i
     cdef const uint32_t* rows = self.members.rows
-    cdef Filling filling = Filling(&self.buckets, NULL, 0, Sum(0, 0, 0))
+    cdef Filling filling = Filling(&self.buckets, NULL, 0)
     cdef const Axis* axis
     cdef Stripe stripe
     cdef bint counted = False
@@ -148,14 +180,11 @@ cdef inline void try_key(Finder self, Py_ssize_t column, const double* keys, int
         axis, stripe = &self.table.bins.axes[column], self.stripe(column)
         self.buckets.n_values = axis.n_values
         filling.levels = &self.levels if axis.unordered else NULL
-        counted = not stripe.wide and self.members.criterion != ABSOLUTE and size >= (
-            FEWEST_COUNTED if self.members.scalar else 2 * axis.n_values
+        counted = not stripe.wide and self.members.criterion != ABSOLUTE and (
+            size >= FEWEST_COUNTED or (size > 3 and axis.n_values < 64 and self.members.scalar)
         )
         if counted:
             fill_by_counting(self, stripe, axis.n_values + axis.n_gaps, &filling)
-            if not self.members.scalar:
-                count_vectors(self, stripe, axis.n_values + axis.n_gaps)
-                self.criterion.dense = self.dense
         elif stripe.wide:
             for i in range(size):
                 self.codes[i] = (<const uint32_t*>stripe.data)[rows[i]]

@@ -39,6 +39,7 @@ cdef class Members:
     cdef bint load(self, const uint32_t* rows, const double* weights, Py_ssize_t size) noexcept nogil
     cdef bint load_responses(self) noexcept nogil
     cdef bint load_classes(self) noexcept nogil
+    cdef void renumber(self) noexcept nogil
     cdef bint load_vectors(self) noexcept nogil
     cdef double ceiling(self) noexcept nogil
     cdef void leading_response(self, double* out) noexcept nogil

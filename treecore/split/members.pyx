@@ -72,14 +72,23 @@ cdef class Members:
 
     cdef bint load_classes(self) noexcept nogil:
         cdef double* totals = self.totals
-        cdef double weight = 0, rank = 0, squares = 0, entropy = 0, centre
-        cdef Py_ssize_t i, k, width = 0
-        cdef int32_t label
+        cdef double weight = 0, rank = 0, squares = 0, entropy = 0, low = 0, high = 0, centre
+        cdef Py_ssize_t size = self.size, i, k, width = 0
+        cdef const double* weights = self.weights
+        cdef int32_t* labels = self.labels
+        cdef Pair* pairs = self.pairs
         for k in range(self.n_outputs):
             totals[k] = 0
-        for i in range(self.size):
-            self.labels[i] = self.all_labels[self.rows[i]]
-            totals[self.labels[i]] += self.weights[i]
+        for i in range(size):
+            labels[i] = self.all_labels[self.rows[i]]
+        if self.n_outputs == 2:  # sums in memory would wait on one another
+            for i in range(size):
+                low += weights[i] * (1 - labels[i])
+                high += weights[i] * labels[i]
+            totals[0], totals[1] = low, high
+        else:
+            for i in range(size):
+                totals[labels[i]] += weights[i]
         for k in range(self.n_outputs):
             self.renumbered[k], totals[width] = width, totals[k]
             weight += totals[k]
@@ -97,13 +106,19 @@ cdef class Members:
         # Gini on two classes is twice the squared error of 0 and 1.
         self.scalar = width == 2 and self.criterion == SQUARED
         self.scale = 2 if self.scalar else 1
+        if width < self.n_outputs and self.scalar:
+            self.renumber()
         centre = totals[1] / weight if self.scalar else self.mean
-        for i in range(self.size):
-            label = self.labels[i]
-            self.labels[i] = self.renumbered[label]
-            label = self.labels[i] if self.scalar else label
-            self.pairs[i] = Pair(self.weights[i], self.weights[i] * (label - centre))
+        for i in range(size):
+            pairs[i] = Pair(weights[i], weights[i] * (labels[i] - centre))
+        if width < self.n_outputs and not self.scalar:
+            self.renumber()
         return True
+
+    cdef void renumber(self) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(self.size):
+            self.labels[i] = self.renumbered[self.labels[i]]
 
     cdef bint load_vectors(self) noexcept nogil:
         cdef Py_ssize_t i, k, width = self.width
