@@ -3,7 +3,7 @@
 import numpy as np
 
 from libc.math cimport fabs, isnan, log
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from treecore.keys cimport Keys
 
@@ -31,6 +31,23 @@ def run_losses(
                     total += weights[i] * loss
             losses[run] = total
     return result
+
+
+def merge_up(const int32_t[::1] child, const double[::1] weight, double[:, ::1] means, double[::1] squares):
+    """From the leaves' means and sums of squares about them, fill in those of the splits."""
+    cdef Py_ssize_t node, left, k
+    cdef double share, step
+    with nogil:
+        for node in range(child.shape[0] - 1, -1, -1):
+            left = child[node]
+            if not left:
+                continue
+            share = weight[left + 1] / (weight[left] + weight[left + 1])
+            squares[node] = squares[left] + squares[left + 1]
+            for k in range(means.shape[1]):
+                step = means[left + 1, k] - means[left, k]
+                means[node, k] = (1 - share) * means[left, k] + share * means[left + 1, k]
+                squares[node] += weight[left] * share * step * step
 
 
 def run_moments(

@@ -48,7 +48,7 @@ class LinearObjective(NumberObjective):
         used = slopes != 0
         sums = Sums(offsets(used.sum(axis=1)), columns[np.nonzero(used)[1]], slopes[used], fills[used])
         values = means[:, -1:] * self.unit - (slopes * fills).sum(axis=1, keepdims=True)
-        tree = replace(tree, values=values, slopes=sums, impurity=risk / tree.weight * self.gain_unit)
+        tree = replace(tree, values=values, slopes=sums, impurity=self.per_weight(risk, tree.weight))
         return tree, falls(tree, risk)
 
     def losses(self, full: Model, raw: np.ndarray, nodes: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import entr, xlogy
 
-from treecore.prune.spread import run_losses
+from treecore.prune.spread import merge_up, run_losses
 from treecore_py.growth.grower import Grown
 from treecore_py.growth.targets import Classes, Numbers, Runs, Target, unit_of
 from treecore_py.model import links
@@ -56,9 +56,28 @@ class NumberObjective(Objective):
         self.y = target.y / self.unit
         self.gain_unit = self.loss_unit = target.gain_unit / target.n_outputs
 
+    def fill(self, grown: Grown, source: np.ndarray, tree: Trees) -> tuple[Trees, np.ndarray]:
+        """Means and squared errors merge, so each row is read once and not once for each level."""
+        if self.criterion != "squared_error":
+            return super().fill(grown, source, tree)
+        leaves = np.flatnonzero(tree.kind == LEAF)
+        runs = grown.runs(source[leaves])
+        values, squares = np.empty((len(source), self.y.shape[1])), np.empty(len(source))
+        means = self.target.values(runs)
+        values[leaves] = scaled = means / self.unit
+        squares[leaves] = run_losses(*runs, self.y, scaled, self.criterion)
+        merge_up(tree.child, tree.weight, values, squares)
+        values *= self.unit
+        values[leaves] = means  # scaling can round the smallest to 0
+        tree = replace(tree, values=values, impurity=self.per_weight(squares, tree.weight))
+        return tree, grown.nodes.field("gain", source)
+
     def impurity(self, runs: Runs, values: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        return self.per_weight(run_losses(*runs, self.y, values / self.unit, self.criterion), weight)
+
+    def per_weight(self, risk: np.ndarray, weight: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore", invalid="ignore"):
-            return run_losses(*runs, self.y, values / self.unit, self.criterion) / weight * self.gain_unit
+            return risk / weight * self.gain_unit
 
     def losses(self, full: Model, raw: np.ndarray, nodes: np.ndarray, rows: np.ndarray) -> np.ndarray:
         y, fitted = self.y[rows], raw / self.unit
