@@ -31,6 +31,15 @@ class LinkedTask:
         }
         return Relational(self.main, tables, time=self.time)
 
+    def subset(self, rows: np.ndarray) -> "LinkedTask":
+        """Some main rows, with copies of their own child rows alone."""
+        main = self.main.iloc[rows].reset_index(drop=True)
+        links = [
+            (name, frame[frame[key].isin(main["id"])].reset_index(drop=True), key, time)
+            for name, frame, key, time in self.links
+        ]
+        return LinkedTask(self.name, main, links, self.y[rows], self.time)
+
     def folds(self, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
         """The official split; else 10 folds under 300 rows, 3 over 50,000, and 5 between."""
         rows = np.arange(len(self.y))

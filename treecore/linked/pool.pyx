@@ -54,18 +54,19 @@ cdef class PoolClimber(Climber):
 
     cdef Known known
     cdef Py_ssize_t n_draws
+    cdef double draws_per_row
 
-    def __init__(self, evaluator, processes, tested, typical, effort, Known known not None, Py_ssize_t n_draws):
+    def __init__(self, evaluator, processes, tested, typical, effort, Known known not None, draws):
         super().__init__(evaluator, processes, tested, typical, "random", effort)
-        self.known, self.n_draws = known, min(n_draws, len(processes))
+        self.known, self.n_draws, self.draws_per_row = known, min(draws[0], len(processes)), draws[1]
 
     cdef int propose(self, Judge judge) except -1 nogil:
-        cdef Py_ssize_t i, first, stop
         self._start(judge)
+        cdef Py_ssize_t i, first, stop, n_draws = min(self.n_draws, <Py_ssize_t>(1 + self.draws_per_row * self.sample.size))
         for i in range(self.n_climbs):
             self.peaks[i].score = 0
-        for i in range(self.n_draws):
-            first, stop = i * self.n_processes // self.n_draws, (i + 1) * self.n_processes // self.n_draws
+        for i in range(n_draws):
+            first, stop = i * self.n_processes // n_draws, (i + 1) * self.n_processes // n_draws
             self._try(judge, first + roll(&self.dice, stop - first), self.peaks + i % self.n_climbs)
         if self.sample.size == self.sample_size:
             self._shuffle_columns()

@@ -24,6 +24,7 @@ POOL_CELLS = 1 << 24  # or half as many as the child tables have, if that is mor
 FEWEST_POOL_RULES = 100
 POOL_FUNCTIONS = ("sum", "min", "max", "mean")
 POOL_COUNTS = 0.2  # the share of the pool that counts rows
+P = dict(k=1, r=1, e=(2, 12, 256))
 SEED = 0  # of the pool, which the nodes then draw from with their own seeds
 
 
@@ -88,8 +89,8 @@ class AggregateKeys:
             )
         if not len(self.pool):
             return None
-        effort = Effort(6, 64, 1024) if alone else Effort(2, 12, 256)
-        draws = len(self.pool) if alone else math.ceil(math.sqrt(len(self.pool)))
+        effort = Effort(6, 64, 1024) if alone else Effort(*P["e"])
+        draws = (len(self.pool), 4) if alone else (math.ceil(P["k"] * math.sqrt(len(self.pool))), P["r"])
         return PoolSearch(
             self._evaluator, self.pool.records, self.tested, self.typical, effort, self.known, draws
         )
