@@ -8,6 +8,7 @@ import pandas as pd
 from treecore_py.linked import Relational, Table
 
 START = pd.Timestamp("2023-01-01")
+MICROSECOND = pd.Timedelta("1us")
 
 
 def bank(n_loans=60, per_account=12, seed=0):
@@ -83,7 +84,7 @@ class Oracle:
         rows = self.groups[link.name].get(parent[link.parent_key], [])
         if link.time:
             rows = [row for row in rows if row[link.time] < cutoff]
-            rows = [row | {link.age.name: (cutoff - row[link.time]) / pd.Timedelta("1us")} for row in rows]
+            rows = [row | {link.age.name: (cutoff - row[link.time]) / MICROSECOND} for row in rows]
         chosen = [
             row for row in rows if all(passes(test, row[test.column.name]) for test in aggregate.conditions)
         ]

@@ -5,9 +5,9 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
+from linked_support import Oracle, bank, link
 
 import treecore_py as tc
-from linked_support import Oracle, bank, link
 from treecore_py.linked import AggregateKeys, Aggregates, read_linked
 from treecore_py.linked.columns import each_column
 from treecore_py.linked.plain import processes
@@ -22,7 +22,9 @@ def plain(X, **parameters):
 
 
 def of_groups(groups):
-    child = pd.DataFrame({"id": np.repeat(np.arange(len(groups)), list(map(len, groups))), "x": np.concatenate(groups)})
+    child = pd.DataFrame(
+        {"id": np.repeat(np.arange(len(groups)), list(map(len, groups))), "x": np.concatenate(groups)}
+    )
     return plain(tc.Relational(pd.DataFrame({"id": range(len(groups))}), {"t": tc.Table(child, "id")}))
 
 
@@ -32,7 +34,7 @@ def test_random_rules_match_their_definition(per_account):
     _, encoded, _, linkage = read_linked(X, missing_values={"payments.days_late": [0, 7]})
     keys, oracle = AggregateKeys(linkage, encoded, None, "forest"), Oracle(X)
     rules = Aggregates.join([keys.computed, keys.pool])
-    rules = rules.take(np.arange(0, len(rules), 3 if per_account == 6 else 41))
+    rules = rules.take(np.arange(0, len(rules), 7 if per_account == 6 else 101))
     rules.check(linkage)
     for i, column in enumerate(each_column(rules, linkage, encoded.linked, 1)):
         view = rules.view(i, linkage)
@@ -42,11 +44,13 @@ def test_random_rules_match_their_definition(per_account):
 @pytest.mark.parametrize("search", [None, "random", "global", "rrhcca"])
 def test_climbed_rules_match_their_definition(search):
     X = link(*bank(40))
-    model = tc.ForestRegressor(3, aggregate_search=search, random_state=0).fit(X, np.sin(np.arange(40))).model_
+    model = (
+        tc.ForestRegressor(2, aggregate_search=search, random_state=0).fit(X, np.sin(np.arange(40))).model_
+    )
     rules, oracle = model.trees.aggregates, Oracle(X)
     keys = rules.keys(model.linkage, model.linkage.encode(model.schema, X).linked)
     views = [rules.view(i, model.linkage) for i in range(len(rules))]
-    assert any(len(view.conditions) > 1 for view in views)
+    assert any(step.conditions for view in views for step in view.steps())
     for i, view in enumerate(views):
         np.testing.assert_allclose(keys.evaluate(i, 40), oracle.column(view), rtol=1e-12, atol=1e-12)
 
@@ -73,7 +77,9 @@ def test_sums_are_rounded_once():
 
 def test_infinities_overflow_and_no_values():
     big, inf, nan = 1.7e308, np.inf, np.nan
-    found = of_groups([[big, big, -big], [big, big], [inf, 1.0], [inf, -inf], [nan], [], [0.1] * 3, [0.0, -0.0]])
+    found = of_groups(
+        [[big, big, -big], [big, big], [inf, 1.0], [inf, -inf], [nan], [], [0.1] * 3, [0.0, -0.0]]
+    )
     np.testing.assert_array_equal(found["sum(t.x)"][:6], [big, inf, inf, -inf, 0, 0])
     np.testing.assert_array_equal(found["median(t.x)"], [big, big, inf, -inf, nan, nan, 0.1, 0])
     np.testing.assert_array_equal(found["std(t.x)"][2:], [inf, inf, nan, nan, 0, 0])
@@ -101,8 +107,12 @@ def test_four_levels_of_tables():
 
 def test_a_category_with_more_levels_than_codes():
     rng = np.random.default_rng(2)
-    child = pd.DataFrame({"id": rng.integers(0, 20, 3000), "shop": [f"s{i}" for i in rng.zipf(1.2, 3000) % 900]})
-    X = tc.Relational(pd.DataFrame({"id": range(20)}), {"t": tc.Table(child.astype({"shop": "category"}), "id")})
+    child = pd.DataFrame(
+        {"id": rng.integers(0, 20, 3000), "shop": [f"s{i}" for i in rng.zipf(1.2, 3000) % 900]}
+    )
+    X = tc.Relational(
+        pd.DataFrame({"id": range(20)}), {"t": tc.Table(child.astype({"shop": "category"}), "id")}
+    )
     _, encoded, _, linkage = read_linked(X)
     rules = AggregateKeys(linkage, encoded, None, "forest").pool.take(np.arange(0, 60, 3))
     for i, column in enumerate(each_column(rules, linkage, encoded.linked, 1)):

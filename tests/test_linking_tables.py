@@ -5,10 +5,10 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from linked_support import START, bank, link
 from sklearn.model_selection import GridSearchCV, cross_val_score, train_test_split
 
 import treecore_py as tc
-from linked_support import START, bank, link
 from treecore_py.linked import read_linked
 
 LOANS, PAYMENTS, FEES = bank()
@@ -74,7 +74,9 @@ def test_a_table_that_nothing_matches_warns_and_fits():
 
 def test_keys_and_times_are_never_features():
     tables = {
-        "payments": tc.Table(PAYMENTS.rename(columns={"account": "amount2"}), "amount2", parent_key="account", time="paid_on"),
+        "payments": tc.Table(
+            PAYMENTS.rename(columns={"account": "amount2"}), "amount2", parent_key="account", time="paid_on"
+        ),
         "fees": tc.Table(FEES.assign(account=1), "payment_id", parent="payments", time="charged"),
     }
     model = fit(tc.Relational(LOANS, tables, time="granted")).model_
@@ -86,8 +88,12 @@ def test_rows_at_or_after_the_cutoff_change_nothing():
     latest = PAYMENTS["account"].map(LOANS.groupby("account")["granted"].max())
     hidden = ~(PAYMENTS["paid_on"] < latest)
     fee_limit = FEES["payment_id"].map(latest[~hidden].set_axis(PAYMENTS["payment_id"][~hidden]))
-    edited = PAYMENTS.assign(amount=PAYMENTS["amount"].mask(hidden, 1e9), kind=PAYMENTS["kind"].mask(hidden, "new"))
-    on_the_day = LOANS.groupby("account", as_index=False)["granted"].max().rename(columns={"granted": "paid_on"})
+    edited = PAYMENTS.assign(
+        amount=PAYMENTS["amount"].mask(hidden, 1e9), kind=PAYMENTS["kind"].mask(hidden, "new")
+    )
+    on_the_day = (
+        LOANS.groupby("account", as_index=False)["granted"].max().rename(columns={"granted": "paid_on"})
+    )
     edited = pd.concat([edited, on_the_day.assign(payment_id=-1, amount=5.0, days_late=99, kind="late")])
     fees = FEES.assign(size=FEES["size"].where(FEES["charged"] < fee_limit, -1e9))
     assert fit(link(LOANS, edited, fees)).to_text() == fit(link(LOANS, PAYMENTS, FEES)).to_text()
@@ -98,7 +104,9 @@ def test_a_row_that_shares_its_key_sees_only_its_own_past():
     model = fit(X)
     for row, together in list(enumerate(model.predict(X)))[::4]:
         cutoff = LOANS["granted"][row]
-        past = link(LOANS[row : row + 1], PAYMENTS[PAYMENTS["paid_on"] < cutoff], FEES[FEES["charged"] < cutoff])
+        past = link(
+            LOANS[row : row + 1], PAYMENTS[PAYMENTS["paid_on"] < cutoff], FEES[FEES["charged"] < cutoff]
+        )
         assert model.predict(past) == together
 
 
@@ -147,22 +155,36 @@ def dated(payments=PAYMENTS, time=None, cutoff="granted"):
 
 def test_time_false_shows_every_row():
     [runs] = read_linked(dated(time=False))[1].linked.tables
-    assert (runs.stop - runs.first).tolist() == [(PAYMENTS["account"] == key).sum() for key in LOANS["account"]]
+    assert (runs.stop - runs.first).tolist() == [
+        (PAYMENTS["account"] == key).sum() for key in LOANS["account"]
+    ]
 
 
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
         (dated, "time='paid_on'.*time=False"),
-        (lambda: dated(PAYMENTS.assign(paid_on=pd.Categorical(["2023-01-01"] * len(PAYMENTS)))), "time=False"),
+        (
+            lambda: dated(PAYMENTS.assign(paid_on=pd.Categorical(["2023-01-01"] * len(PAYMENTS)))),
+            "time=False",
+        ),
         (lambda: dated(time="paid_on", cutoff=None), "main table has no time"),
         (lambda: dated(time="paid"), "no column 'paid'.*'paid_on'"),
         (lambda: link(LOANS, PAYMENTS.astype({"paid_on": str})), "'payments.paid_on' holds text"),
         (lambda: link(LOANS, PAYMENTS.assign(paid_on=1)), "holds numbers, but.*holds dates"),
         (lambda: link(LOANS, PAYMENTS.assign(paid_on=START.tz_localize("UTC"))), "with a time zone"),
-        (lambda: link(LOANS.assign(granted=LOANS["granted"].mask(LOANS.index == 4)), PAYMENTS), "missing in row 4"),
-        (lambda: link(LOANS, PAYMENTS.assign(amount=np.arange(len(PAYMENTS)).astype(str))), "'payments.amount'"),
-        (lambda: tc.Relational(LOANS, {"a": tc.Table(FEES, "payment_id", parent="a")}), "lead to the main table"),
+        (
+            lambda: link(LOANS.assign(granted=LOANS["granted"].mask(LOANS.index == 4)), PAYMENTS),
+            "missing in row 4",
+        ),
+        (
+            lambda: link(LOANS, PAYMENTS.assign(amount=np.arange(len(PAYMENTS)).astype(str))),
+            "'payments.amount'",
+        ),
+        (
+            lambda: tc.Relational(LOANS, {"a": tc.Table(FEES, "payment_id", parent="a")}),
+            "lead to the main table",
+        ),
         (lambda: tc.Relational(LOANS, {"a": tc.Table(FEES, "payment_id", parent="b")}), "not in tables"),
         (lambda: tc.Relational(LOANS, {"a": tc.Table(FEES, "payment_id")}), "no column 'payment_id'"),
     ],

@@ -33,7 +33,9 @@ def validate(task: LinkedTask, X: Any, make: Callable[..., Any]) -> str:
         folds, probabilities = task.folds(seed), np.zeros((len(task.y), len(classes)))
         for train, test in folds:
             model = make(random_state=seed, n_jobs=1).fit(X[train], task.y[train])
-            probabilities[np.ix_(test, np.searchsorted(classes, model.classes_))] = model.predict_proba(X[test])
+            probabilities[np.ix_(test, np.searchsorted(classes, model.classes_))] = model.predict_proba(
+                X[test]
+            )
         held = np.concatenate([test for _, test in folds])
         scores.append(score(task, task.y[held], classes, probabilities[held]))
     return f"{np.mean(scores):.2f} ± {np.ptp(scores) / 2:.2f}"
@@ -84,7 +86,14 @@ def speed(peer: str, python: str, names: list[str]) -> None:
 
 def scale(sizes: list[str]) -> None:
     """Ten trees on one thread. The peak counts what the fit allocates through NumPy, beside the tables."""
-    header("main x child rows", "tables MB", "peak MB", "fit s", "predict s", "one main row, with its own rows ms")
+    header(
+        "main x child rows",
+        "tables MB",
+        "peak MB",
+        "fit s",
+        "predict s",
+        "one main row, with its own rows ms",
+    )
     for n_child in map(int, sizes or [2_500_000, 5_000_000, 10_000_000]):
         task = ledger(100_000, n_child)
         X, forest = task.relational(), tc.ForestClassifier(10, random_state=0, n_jobs=1)

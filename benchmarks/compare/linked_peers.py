@@ -33,7 +33,7 @@ def as_numbers(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def group_by(task: LinkedTask) -> np.ndarray:
-    """Rows, five functions of each number and the count of each level. No public set has rows past its cutoff."""
+    """Counts of rows and levels, and five functions of each number. No set has rows past its cutoff."""
     parts = [as_numbers(task.main.set_index("id"))]
     for _, frame, key, _ in task.links:
         levels = frame.select_dtypes("category").columns

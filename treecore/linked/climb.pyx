@@ -4,9 +4,9 @@ import numpy as np
 
 from libc.stdint cimport int16_t, uint8_t, uint32_t
 
-from treecore.keys cimport Judge, KeySearch, Sample
+from treecore.keys cimport Judge, KeySearch
 from treecore.linked.evaluate cimport Evaluator
-from treecore.linked.layout cimport CATEGORY, Layout
+from treecore.linked.layout cimport CATEGORY
 from treecore.linked.moves cimport TYPICAL_CODES, Choices, Dice, add, adjust, drop, roll
 from treecore.linked.rules cimport Rule
 from treecore.memory cimport Growing, Scratch
@@ -29,12 +29,13 @@ cdef class Climber(KeySearch):
     """Climbs from `n_climbs` of the `processes` (rules with no conditions) at each node. For one thread.
 
     `typical` is uint8 (columns, 256): codes to draw from. Conditions test only the columns `tested`. A climb
-    scores about `n_steps` neighbours, on up to `sample_size` of the node's rows. Kept rules go to `records`.
+    takes `n_steps` steps, on up to `sample_size` of the node's rows. Kept rules go to `records`.
     """
 
     def __init__(self, Evaluator evaluator not None, processes, tested, typical, str strategy, effort):
         cdef Scratch scratch = Scratch()
-        self.scratch, self.evaluator, self.layout, self.kept = scratch, evaluator, evaluator.layout, Growing(RULE)
+        self.scratch, self.kept = scratch, Growing(RULE)
+        self.evaluator, self.layout = evaluator, evaluator.layout
         self.strategy = STRATEGIES.index(strategy)
         self.n_processes, self.n_tested = len(processes), len(tested)
         self.n_climbs, self.n_steps, self.sample_size = effort
@@ -98,7 +99,8 @@ cdef class Climber(KeySearch):
         for i in range(self.n_climbs):
             first = i * self.n_processes // self.n_climbs
             stop = max(first + 1, (i + 1) * self.n_processes // self.n_climbs)
-            self.peaks[i].rule, self.peaks[i].score = self.processes[first + roll(&self.dice, stop - first)], 0
+            self.peaks[i].rule = self.processes[first + roll(&self.dice, stop - first)]
+            self.peaks[i].score = 0
         self._shuffle_columns()
 
     cdef void _shuffle_columns(self) noexcept nogil:
@@ -140,7 +142,7 @@ cdef class Climber(KeySearch):
         place = roll(&self.dice, rule.n_conditions)
         if kind == 3:
             return rule.n_conditions > 1 and drop(rule, place)
-        return adjust(&rule.conditions[place], self.choices + rule.conditions[place].column, kind - 4, &self.dice)
+        return adjust(&rule.conditions[place], self.choices, kind - 4, &self.dice)
 
     cdef Rule _neighbour(self, const Rule* rule) noexcept nogil:
         cdef Rule moved
@@ -166,9 +168,9 @@ cdef class Climber(KeySearch):
         """Move to the best of all neighbours; where none is better, start again from a random condition."""
         cdef Scored start = peak[0], here = peak[0]
         cdef Rule centre, moved
-        cdef int i, n_moves, steps = 0
+        cdef int i, n_moves
         cdef bint rose, changed
-        while steps < self.n_steps:
+        for _ in range(self.n_steps):
             centre, rose, n_moves = here.rule, False, 5 * here.rule.n_conditions
             for i in range(n_moves + self.n_open):
                 moved = centre
@@ -177,11 +179,8 @@ cdef class Climber(KeySearch):
                 elif i % 5 == 4:
                     changed = moved.n_conditions > 1 and drop(&moved, i // 5)
                 else:
-                    changed = adjust(
-                        &moved.conditions[i // 5], self.choices + moved.conditions[i // 5].column, i % 5, &self.dice
-                    )
+                    changed = adjust(&moved.conditions[i // 5], self.choices, i % 5, &self.dice)
                 rose |= changed and self._improves(judge, &moved, &here)
-            steps += min(n_moves + self.n_open, max(1, self.n_steps // 3))  # at least three neighbourhoods
             if not rose:
                 here = start
                 moved = self._neighbour(&start.rule)

@@ -59,10 +59,15 @@ cdef class Evaluator(Keys):
     cdef uint64_t last_answer
 
     cdef void fill(self, Py_ssize_t rule, const uint32_t* rows, Py_ssize_t size, double* out) noexcept nogil
-    cdef void apply(self, const Rule* rule, const uint32_t* rows, Py_ssize_t size, double* out) noexcept nogil
+    cdef void apply(self, const Rule* rule, const uint32_t* rows, Py_ssize_t n, double* out) noexcept nogil
+
     @cython.final
     cdef void _plan(self, const Rule* rule) noexcept nogil
+
     @cython.final
     cdef double _recall(self, const Step* step, Py_ssize_t parent, double cutoff) noexcept nogil
+
     @cython.final
-    cdef double _compute(self, const Step* step, Py_ssize_t first, Py_ssize_t stop, double cutoff) noexcept nogil
+    cdef double _compute(
+        self, const Step* step, Py_ssize_t first, Py_ssize_t stop, double cutoff
+    ) noexcept nogil

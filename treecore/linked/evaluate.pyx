@@ -39,8 +39,10 @@ cdef inline Py_ssize_t older(
     return first + (cutoff - time[first] >= age)
 
 
-cdef inline Py_ssize_t seen(const double* time, Py_ssize_t first, Py_ssize_t stop, double cutoff) noexcept nogil:
-    """Where the rows end that are strictly before `cutoff`: their age is at least the least positive float."""
+cdef inline Py_ssize_t seen(
+    const double* time, Py_ssize_t first, Py_ssize_t stop, double cutoff
+) noexcept nogil:
+    """Where the rows end that are strictly before `cutoff`: their age is the least float or more."""
     return older(time, first, stop, cutoff, 5e-324)
 
 
@@ -80,7 +82,9 @@ cdef inline Py_ssize_t count(const Step* step, Py_ssize_t at, Py_ssize_t stop) n
     return found
 
 
-cdef inline double value_of(Evaluator self, const Step* step, int source, Py_ssize_t row, double cutoff) noexcept nogil:
+cdef inline double value_of(
+    Evaluator self, const Step* step, int source, Py_ssize_t row, double cutoff
+) noexcept nogil:
     if source == SINGLES:
         return (<const float*>step.field.values)[row]
     if source == DOUBLES:
@@ -148,11 +152,11 @@ cdef class Evaluator(Keys):
     cdef void fill(self, Py_ssize_t rule, const uint32_t* rows, Py_ssize_t size, double* out) noexcept nogil:
         self.apply(self.rules + rule, rows, size, out)
 
-    cdef void apply(self, const Rule* rule, const uint32_t* rows, Py_ssize_t size, double* out) noexcept nogil:
+    cdef void apply(self, const Rule* rule, const uint32_t* rows, Py_ssize_t n, double* out) noexcept nogil:
         """`fill` for a rule that is not stored."""
         cdef Py_ssize_t i
         self._plan(rule)
-        for i in range(size):
+        for i in range(n):
             out[i] = self._recall(self.steps, rows[i], self.cutoff[rows[i]] if self.cutoff else 0)
 
     @cython.final
@@ -209,7 +213,9 @@ cdef class Evaluator(Keys):
         return known.value
 
     @cython.final
-    cdef double _compute(self, const Step* step, Py_ssize_t first, Py_ssize_t stop, double cutoff) noexcept nogil:
+    cdef double _compute(
+        self, const Step* step, Py_ssize_t first, Py_ssize_t stop, double cutoff
+    ) noexcept nogil:
         cdef Py_ssize_t size, n_seen = stop - first
         if step.oldest < INFINITY:
             first = older(step.table.time, first, stop, cutoff, step.oldest)
@@ -228,7 +234,9 @@ cdef class Evaluator(Keys):
         return summarise(step.function, step.values, size, self.spare)
 
 
-def stops_before(const double[::1] time, const int32_t[::1] first, int32_t[::1] stop, const double[::1] cutoff):
+def stops_before(
+    const double[::1] time, const int32_t[::1] first, int32_t[::1] stop, const double[::1] cutoff
+):
     """Shorten each main row's run of child rows to those strictly before its cutoff."""
     cdef Py_ssize_t i
     if time.shape[0]:

@@ -32,7 +32,7 @@ cdef class Layout:
         return records[np.array([self.direct(rules + i) for i in range(len(records))], bool)]
 
     cdef bint direct(self, Rule* rule) noexcept nogil:
-        """Set the rule's direction. False if it is not monotone, one way, in all the directed columns it reads."""
+        """Set the rule's direction. False unless it moves one way with all the directed columns it reads."""
         cdef int i, way, last = self.depth[rule.table]
         cdef bint counts = rule.functions[last] == COUNT or rule.functions[last] == SHARE
         cdef const Condition* test
@@ -41,7 +41,8 @@ cdef class Layout:
             test = &rule.conditions[i]
             if self.direction[test.column] == 0 or test.codes[0] >= GAP_CODE:
                 continue
-            way = ((test.codes[0] > 0) - (test.codes[1] < self.n_cuts(test.column))) * self.direction[test.column]
+            way = (test.codes[0] > 0) - (test.codes[1] < self.n_cuts(test.column))
+            way *= self.direction[test.column]
             if way == 0 or way == -rule.direction or not counts or self.owner[test.column] != rule.table:
                 return False
             rule.direction = way

@@ -1,4 +1,4 @@
-# The neighbours of a conjunction. Each move changes a rule in place, and says whether it found a change to make.
+# The neighbours of a conjunction. Each move changes a rule in place, and says whether the result is one.
 from libc.stdint cimport int16_t, uint8_t, uint32_t, uint64_t
 
 from treecore.cpu cimport leading_zeros
@@ -80,8 +80,9 @@ cdef inline bint add(Rule* rule, const Choices* choices, Dice* dice) noexcept no
     return bound(test, code - i // 2, code + (i - 1) // 2, choices.n_cuts)
 
 
-cdef inline bint adjust(Condition* test, const Choices* choices, int way, Dice* dice) noexcept nogil:
-    """Way 0 or 1 lowers or raises an interval's low end, and 2 or 3 its high end. A set gains or loses a level."""
+cdef inline bint adjust(Condition* test, const Choices* by_column, int way, Dice* dice) noexcept nogil:
+    """Way 0 or 1 lowers or raises an interval's low end, and 2 or 3 its high end. A set changes one level."""
+    cdef const Choices* choices = by_column + test.column
     if test.test != BETWEEN:
         return toggle(test, choices.typical[roll(dice, TYPICAL_CODES)])
     if test.codes[0] >= GAP_CODE:

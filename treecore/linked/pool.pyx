@@ -9,6 +9,10 @@ from treecore.linked.rules cimport Rule
 from treecore.memory cimport Scratch
 
 
+cdef enum:
+    DRAWS_PER_ROW = 4  # a small node cannot tell many rules apart
+
+
 cdef class Scatterer(Climber):
     """Draws rules without a look at the target. A process that is listed twice is twice as likely."""
 
@@ -47,22 +51,21 @@ cdef class Known:
 
 
 cdef class PoolClimber(Climber):
-    """Each node scores `n_draws` rules of the pool. In one that fills the sample, the best of them then climb.
+    """Each node scores `n_draws` rules of the pool. If it fills the sample, the best of them then climb.
 
     The pool is `processes`, with their values in `known`.
     """
 
     cdef Known known
     cdef Py_ssize_t n_draws
-    cdef double draws_per_row
 
-    def __init__(self, evaluator, processes, tested, typical, effort, Known known not None, draws):
+    def __init__(self, evaluator, processes, tested, typical, effort, Known known not None, int n_draws):
         super().__init__(evaluator, processes, tested, typical, "random", effort)
-        self.known, self.n_draws, self.draws_per_row = known, min(draws[0], len(processes)), draws[1]
+        self.known, self.n_draws = known, min(n_draws, len(processes))
 
     cdef int propose(self, Judge judge) except -1 nogil:
         self._start(judge)
-        cdef Py_ssize_t i, first, stop, n_draws = min(self.n_draws, <Py_ssize_t>(1 + self.draws_per_row * self.sample.size))
+        cdef Py_ssize_t i, first, stop, n_draws = min(self.n_draws, DRAWS_PER_ROW * self.sample.size)
         for i in range(self.n_climbs):
             self.peaks[i].score = 0
         for i in range(n_draws):
@@ -74,7 +77,18 @@ cdef class PoolClimber(Climber):
                 if self.peaks[i].score > 0:
                     self._open_columns(self.peaks[i].rule.table)
                     self._climb_randomly(judge, self.peaks + i, 1)
+                    self._swap_processes(judge, self.peaks + i)
+                    self._climb_randomly(judge, self.peaks + i, 1)
         return self._rank()
+
+    cdef void _swap_processes(self, Judge judge, Scored* peak) noexcept nogil:
+        """Try the peak's conditions on the functions and columns of other rules."""
+        cdef Rule trial
+        for _ in range(self.n_steps):
+            trial = self.processes[roll(&self.dice, self.n_processes)]
+            if trial.table == peak.rule.table:
+                trial.conditions, trial.n_conditions = peak.rule.conditions, peak.rule.n_conditions
+                self._improves(judge, &trial, peak)
 
     cdef void _try(self, Judge judge, Py_ssize_t rule, Scored* best) noexcept nogil:
         cdef const float* known = self.known.columns[rule]

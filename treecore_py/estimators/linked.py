@@ -38,7 +38,7 @@ class Linked:
         --------
         >>> import pandas as pd, treecore_py as tc
         >>> orders = pd.DataFrame({"customer": [1, 2, 3, 4], "amount": [5, 6, 80, 90]})
-        >>> X = tc.Relational(pd.DataFrame({"customer": [1, 2, 3, 4]}), {"orders": tc.Table(orders, "customer")})
+        >>> X = tc.Relational(orders[["customer"]], {"orders": tc.Table(orders, "customer")})
         >>> model = tc.TreeClassifier(prune=None).fit(X, [0, 0, 1, 1])
         >>> model.linked_importances(), model.linked_importances("column")
         ({'mean(orders.amount)': 1.0}, {'orders.amount': 1.0})
@@ -54,7 +54,7 @@ class Linked:
         --------
         >>> import pandas as pd, treecore_py as tc
         >>> orders = pd.DataFrame({"customer": [1, 2, 3, 4], "amount": [5, 6, 80, 90]})
-        >>> X = tc.Relational(pd.DataFrame({"customer": [1, 2, 3, 4]}), {"orders": tc.Table(orders, "customer")})
+        >>> X = tc.Relational(orders[["customer"]], {"orders": tc.Table(orders, "customer")})
         >>> tc.TreeClassifier(prune=None).fit(X, [0, 0, 1, 1]).top_aggregates(X[2:])
            mean(orders.amount)
         2                 80.0

@@ -37,7 +37,7 @@ class Aggregates:
 
     @property
     def directions(self) -> np.ndarray:
-        """+1 where an aggregate moves with the constrained child columns, -1 against them, 0 if it has none."""
+        """+1 where an aggregate moves with the directed child columns, -1 against them, 0 if it has none."""
         return self.records["direction"].astype(np.int8)
 
     def __len__(self) -> int:
@@ -51,7 +51,7 @@ class Aggregates:
         return cls(np.concatenate([table.numbers for table in tables]))
 
     def columns(self) -> np.ndarray:
-        """For each aggregate, the column of its values and those of its conditions; -1 where there is none."""
+        """For each aggregate, the columns of its values and its conditions; -1 where there is none."""
         rules = self.records
         return np.column_stack([rules["column"], np.where(_in_use(rules), rules["conditions"]["column"], -1)])
 

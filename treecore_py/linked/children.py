@@ -21,7 +21,7 @@ class Field(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Children:
-    """The child tables of some main rows. `field(j)` is column j of the Linkage, made when first asked for."""
+    """The child tables of some main rows. `field(j)` is column j of the Linkage, perhaps made on demand."""
 
     tables: tuple[Runs, ...]
     direct: tuple[bool, ...]  # by table: is its parent the main table?

@@ -87,8 +87,8 @@ def _integers(cells: Cells, name: str) -> tuple[np.ndarray, np.ndarray] | None:
         largest = np.abs(values).max(initial=0)
         if cells.kind == "number" and largest >= 2.0 ** (np.finfo(values.dtype).nmant + 1):
             raise ValueError(
-                f"the key {name} holds {values.dtype} numbers as large as {largest:.0f}, so different keys may "
-                "have been rounded to the same one. Load it as text, or as integers that allow gaps (Int64)"
+                f"the key {name} holds {values.dtype} numbers as large as {largest:.0f}, so different "
+                "keys may have been rounded to the same one. Load it as text, or as nullable integers"
             )
         if np.any(values % 1):
             return None

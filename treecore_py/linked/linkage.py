@@ -69,7 +69,7 @@ class Link:
 @stored
 @dataclass(frozen=True, eq=False)
 class Linkage:
-    """The child tables, parents first, and the main table's cutoff column. Columns are numbered across tables."""
+    """The child tables, parents first, and the main table's cutoff. Columns are numbered across tables."""
 
     links: tuple[Link, ...]
     time: Column | None

@@ -33,7 +33,7 @@ def processes(linkage: Linkage, varied: np.ndarray) -> np.ndarray:
 
 
 def level_counts(linkage: Linkage, frequencies: np.ndarray) -> np.ndarray:
-    """Rules that count a category's common levels, and each kind of gap. `frequencies` is (columns, codes)."""
+    """Rules that count common levels and each kind of gap. `frequencies` is (columns, codes)."""
     found = [np.zeros(0, RULE)]
     for j, counts in enumerate(frequencies):
         link, place = linkage.locate(j)
@@ -45,6 +45,13 @@ def level_counts(linkage: Linkage, frequencies: np.ndarray) -> np.ndarray:
             first["codes"][:, : None if test == "among" else 2] = code
             found.append(rules)
     return np.concatenate(found)
+
+
+def with_function(rules: np.ndarray, linkage: Linkage, *functions: str) -> np.ndarray:
+    """The rules that apply each of `functions` in turn to the rows of their innermost table."""
+    depths = np.array([len(linkage.path(table)) - 1 for table in range(len(linkage.links))])
+    innermost = rules["functions"][np.arange(len(rules)), depths[rules["table"]]]
+    return np.concatenate([rules[innermost == FUNCTIONS.index(name)] for name in functions])
 
 
 def _counted(counts: np.ndarray, category: bool) -> Iterator[tuple[str, int]]:

@@ -174,8 +174,8 @@ def _refuse_undeclared_time(table: str, column: Column, cutoff: Column) -> None:
     if dated or column.name == cutoff.name:
         raise ValueError(
             f"the main table has the cutoff {cutoff.name!r}, and table {table!r} has times in {column.name!r} "
-            f"but does not say when its rows became known. Give its Table time={column.name!r} (or the right "
-            "column) to hide later rows, or time=False if every row was known in advance"
+            f"but does not say when its rows became known. Give its Table time={column.name!r} (or the "
+            "right column) to hide later rows, or time=False if every row was known in advance"
         )
 
 

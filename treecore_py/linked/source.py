@@ -46,7 +46,7 @@ class Source:
         return read_cells(self.column(table, name)).take(self.rows.get(table))
 
     def features(self, table: str | None) -> list[str]:
-        """The columns that are neither the time nor a key. An ancestor's keys count, as tables repeat them."""
+        """The columns that are neither the time nor a key. Tables often repeat an ancestor's keys."""
         tables = self.X.tables
         # A frame that is linked in twice has the keys of both links.
         twins = (
@@ -83,8 +83,8 @@ class Source:
         cutoff = _moments(cells, name)
         for row in np.flatnonzero(np.isnan(cutoff))[:1]:
             raise ValueError(
-                f"the time {name!r} is missing in row {row if rows is None else rows[row]} of the main table, so "
-                "it is unknown which child rows that row may see"
+                f"the time {name!r} is missing in row {row if rows is None else rows[row]} of the main "
+                "table, so it is unknown which child rows that row may see"
             )
         return Column(name, cells.kind if cells.levels is None else "datetime"), cutoff  # type: ignore[arg-type]
 
@@ -98,8 +98,8 @@ class Source:
             held = ["times with a time zone" if zone else "times without a zone" for zone in zoned]
         if held[0] != held[1] and not np.isnan(time).all():
             raise ValueError(
-                f"the time {title!r} holds {held[0]}, but the main table's {self.time.name!r} holds {held[1]}, "
-                "so they cannot be compared. Give both the same type"
+                f"the time {title!r} holds {held[0]}, but the main table's {self.time.name!r} holds "
+                f"{held[1]}, so they cannot be compared. Give both the same type"
             )
         return time
 
