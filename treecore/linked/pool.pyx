@@ -4,13 +4,14 @@ from libc.stdint cimport uint64_t
 
 from treecore.keys cimport Judge
 from treecore.linked.climb cimport Climber, Scored
-from treecore.linked.moves cimport Dice, add, roll
-from treecore.linked.rules cimport Rule
+from treecore.linked.moves cimport Dice, add, bound, roll
+from treecore.linked.rules cimport BETWEEN, GAP_CODE, Condition, Rule
 from treecore.memory cimport Scratch
 
 
 cdef enum:
     DRAWS_PER_ROW = 4  # a small node cannot tell many rules apart
+    CLIMBING_ROWS = 256
 
 
 cdef class Scatterer(Climber):
@@ -51,7 +52,7 @@ cdef class Known:
 
 
 cdef class PoolClimber(Climber):
-    """Each node scores `n_draws` rules of the pool. If it fills the sample, the best of them then climb.
+    """Each node scores `n_draws` rules of the pool. In a large one, the best of them then climb.
 
     The pool is `processes`, with their values in `known`.
     """
@@ -71,7 +72,7 @@ cdef class PoolClimber(Climber):
         for i in range(n_draws):
             first, stop = i * self.n_processes // n_draws, (i + 1) * self.n_processes // n_draws
             self._try(judge, first + roll(&self.dice, stop - first), self.peaks + i % self.n_climbs)
-        if self.sample.size == self.sample_size:
+        if self.sample.size >= CLIMBING_ROWS:
             self._shuffle_columns()
             for i in range(self.n_climbs):
                 if self.peaks[i].score > 0:
@@ -79,7 +80,31 @@ cdef class PoolClimber(Climber):
                     self._climb_randomly(judge, self.peaks + i, 1)
                     self._swap_processes(judge, self.peaks + i)
                     self._climb_randomly(judge, self.peaks + i, 1)
+            if self._rank():
+                self._polish(judge, self.peaks)
         return self._rank()
+
+    cdef void _polish(self, Judge judge, Scored* peak) noexcept nogil:
+        """Move each closed end of each interval by ever smaller steps, for as long as that helps."""
+        cdef int place, end, step, n_cuts
+        cdef const Condition* test
+        for place in range(peak.rule.n_conditions):
+            test = &peak.rule.conditions[place]
+            if test.test != BETWEEN or test.codes[0] >= GAP_CODE:
+                continue
+            n_cuts = self.choices[test.column].n_cuts
+            for end in range(test.codes[0] == 0, 1 + (test.codes[1] < n_cuts)):
+                step = n_cuts // 8 + 1
+                while step:  # up, down, then up by half as much
+                    if not self._shift(judge, peak, place, end, step):
+                        step = -step if step > 0 else -step // 2
+
+    cdef bint _shift(self, Judge judge, Scored* peak, int place, int end, int step) noexcept nogil:
+        cdef Rule moved = peak.rule
+        cdef Condition* test = &moved.conditions[place]
+        cdef int low = test.codes[0] + step * (1 - end), high = test.codes[1] + step * end
+        cdef bint changed = bound(test, low, high, self.choices[test.column].n_cuts)
+        return changed and self._improves(judge, &moved, peak)
 
     cdef void _swap_processes(self, Judge judge, Scored* peak) noexcept nogil:
         """Try the peak's conditions on the functions and columns of other rules."""

@@ -173,9 +173,10 @@ def _refuse_undeclared_time(table: str, column: Column, cutoff: Column) -> None:
     dated = family(column.kind) == "dates" or any(not isinstance(parse(t, "datetime"), str) for t in spelt)
     if dated or column.name == cutoff.name:
         raise ValueError(
-            f"the main table has the cutoff {cutoff.name!r}, and table {table!r} has times in {column.name!r} "
-            f"but does not say when its rows became known. Give its Table time={column.name!r} (or the "
-            "right column) to hide later rows, or time=False if every row was known in advance"
+            f"the main table has the cutoff {cutoff.name!r}, and table {table!r} has times in "
+            f"{column.name!r} but does not say when its rows became known. Give its Table "
+            f"time={column.name!r} (or the right column) to hide later rows, or time=False if every row "
+            "was known in advance"
         )
 
 
