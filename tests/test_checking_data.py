@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 from scipy.stats import spearmanr
 
-from treecore_py.data_check import check_monotone_data
+from treecore_py import check_monotone_data
 
 
 def every_pair(X, y, directions, match_free=False, codes=()):

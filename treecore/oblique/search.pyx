@@ -1,6 +1,6 @@
 """The search for a node's oblique split: regress the response on the columns, and offer the fitted sum."""
 
-from libc.math cimport INFINITY, fabs, log, log10, sqrt
+from libc.math cimport INFINITY, fabs, log10, sqrt
 from libc.stdint cimport int8_t, int32_t, int64_t, uint32_t, uint64_t
 
 from treecore.columns cimport FLOAT64, Strided
@@ -16,17 +16,17 @@ from treecore.oblique.table cimport Table
 from treecore.rule cimport Lists
 
 cdef enum:
-    MOST_DIGITS = 12
+    DIGITS = 3
+    MOST_EXTRA_DIGITS = 12
     COLUMN_DRAWS = 0x0B11  # sets this search's draws apart from the splitter's, which has the same seed
 cdef double NEGLIGIBLE = 1e-4  # of the sum's variance, so a hundredth of its spread
 
 
 cdef struct Settings:
     double l1
-    double entry
-    double wide
-    int digits
-    Py_ssize_t n_drawn, least_rows, most_rows, most_terms
+    double entry        # the F statistic that a column needs to enter a sum
+    Py_ssize_t n_drawn  # columns, at each node
+    Py_ssize_t least_rows, most_rows, most_terms
 
 
 cdef AVX2 standardise_avx2(SumSearch self) noexcept nogil:
@@ -92,7 +92,7 @@ cdef class SumSearch(KeySearch):
             return 0
         self.draw_columns(draw(sample.seed, COLUMN_DRAWS))
         self.load(&sample, n_drawn)
-        self.solver.solve(self.settings.l1, (self.settings.entry + self.settings.wide * log(n_drawn)) / n_effective)
+        self.solver.solve(self.settings.l1, self.settings.entry / n_effective)
         return self.solver.n_terms > 1 and self.write_sum()
 
     cdef Py_ssize_t candidate(self, int which, int* direction) noexcept nogil:
@@ -202,7 +202,7 @@ cdef class SumSearch(KeySearch):
     cdef int digits_needed(self) noexcept nogil:
         """More digits where the terms nearly cancel, as in the difference of two close columns."""
         cdef double cancelled = influence(self.solver, self.solver.terms) / self.solver.explained()
-        return self.settings.digits + <int>min(max(log10(cancelled) / 2, 0.0), MOST_DIGITS)
+        return DIGITS + <int>min(max(log10(cancelled) / 2, 0.0), MOST_EXTRA_DIGITS)
 
 
 cdef inline double influence(Nnls solver, const Term* term) noexcept nogil:

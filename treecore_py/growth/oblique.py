@@ -8,11 +8,10 @@ from treecore_py.data.encoded import Encoded
 from treecore_py.data.schema import Schema
 from treecore_py.model.trees import Sums
 
-MOST_TERMS = 16
-LEAST_ROWS = 10
-MOST_ROWS = 4096
-MOST_CELLS = 1 << 21
-TUNE: dict = {}
+MOST_TERMS = 32
+ENTRY = 1.5  # times the log of the columns tried: about what the best of that many gains by chance
+LEAST_ROWS = 10  # a smaller node gets no sum
+MOST_ROWS, MOST_CELLS, ALWAYS_ROWS = 4096, 1 << 21, 256  # a larger one fits its sum to a sample
 
 
 class ObliqueSearch(SumSearch):
@@ -27,7 +26,10 @@ class ObliqueSearch(SumSearch):
 
 
 class ObliqueKeys:
-    """What the searches of one fit share. `max_features` is the number of columns that a node samples."""
+    """What the searches of one fit share.
+
+    Where a node draws `max_features` columns to split on singly, it draws twice as many for its sum.
+    """
 
     def __init__(
         self,
@@ -42,18 +44,15 @@ class ObliqueKeys:
         self.directions = np.asarray(directions)[self.columns]
         codes = [schema.columns[j].codes for j in ordered]
         self.table = (sparse_table if encoded.sparse else dense_table)(encoded, self.columns, codes)
-        n_drawn = len(ordered) if max_features is None else min(len(ordered), max(max_features, 2))
-        n_drawn = min(len(ordered), TUNE.get("drawn", lambda p, m: n_drawn)(len(ordered), max_features))
+        n_drawn = len(ordered) if max_features is None else min(len(ordered), 2 * max_features)
         self.settings = {
             "l1": l1,
-            "entry": 2.0,
-            "wide": 0.0,
-            "digits": 3,
+            "entry": ENTRY * np.log(max(n_drawn, 1)),
             "n_drawn": n_drawn,
             "least_rows": LEAST_ROWS,
-            "most_rows": min(encoded.n_rows, MOST_ROWS, max(MOST_CELLS // (n_drawn + 1), 256)),
+            "most_rows": min(encoded.n_rows, MOST_ROWS, max(MOST_CELLS // (n_drawn + 1), ALWAYS_ROWS)),
             "most_terms": min(n_drawn, MOST_TERMS),
-        } | TUNE
+        }
 
     def search(self) -> ObliqueSearch:
         search = ObliqueSearch(self.table, self.directions, self.settings)
