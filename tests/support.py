@@ -41,7 +41,7 @@ KINDS = [
     Kind("median tree", tc.TreeRegressor, "number", {"criterion": "absolute_error", "prune": None}),
     Kind("binary tree", tc.TreeClassifier, "binary", {"cv": 3}),
     Kind("ordered tree", tc.TreeClassifier, "ordered", {"prune": None, "criterion": "entropy"}),
-    #    Kind("MMT", tc.MonotoneTreeClassifier, "ordered", {"monotone_constraints": {}, "cv": 3}),
+    Kind("MMT", tc.MonotoneTreeClassifier, "ordered", {"monotone_constraints": {}, "cv": 3}),
     Kind("forest", tc.ForestRegressor, "number", FOREST),
     Kind("oblique forest", tc.ForestRegressor, "number", FOREST | {"oblique": True}),
     Kind(

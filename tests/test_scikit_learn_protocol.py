@@ -6,7 +6,7 @@ ESTIMATORS = [
     tc.TreeClassifier(cv=3),
     tc.TreeClassifier(prune=None),
     tc.TreeRegressor(cv=3),
-    #    tc.MonotoneTreeClassifier(cv=3, monotone_constraints={}),
+    tc.MonotoneTreeClassifier(cv=3, monotone_constraints={}),
     tc.ForestClassifier(8),
     tc.ForestRegressor(8),
     tc.BoostingClassifier(20, min_samples_leaf=5),

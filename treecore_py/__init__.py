@@ -5,6 +5,7 @@ from treecore_py.distributions.distributions import Distributions, wasserstein
 from treecore_py.estimators.boosting import BoostingClassifier, BoostingRegressor
 from treecore_py.estimators.distribution import DistributionForest, DistributionTree
 from treecore_py.estimators.forest import ForestClassifier, ForestRegressor
+from treecore_py.estimators.monotone_tree import MonotoneTreeClassifier
 from treecore_py.estimators.tree import TreeClassifier, TreeRegressor
 from treecore_py.export.plots import plot_importances, plot_pruning, plot_response, plot_tree
 from treecore_py.linked import Relational, Table
@@ -22,6 +23,7 @@ __all__ = [
     "Distributions",
     "ForestClassifier",
     "ForestRegressor",
+    "MonotoneTreeClassifier",
     "Reason",
     "Relational",
     "Table",

@@ -14,6 +14,7 @@ from treecore.split.medians import Medians
 
 cdef enum:
     FEWEST_COUNTED = 20   # rows; fewer are sorted
+    COPY_STRIDE = 264
     MANY_LEVELS = 32      # a column with more pays for the noise that its levels can fit
 
 
@@ -60,10 +61,18 @@ cdef inline Py_ssize_t count_codes(Finder self, Stripe stripe, uint32_t n_codes,
     cdef uint64_t marks
     cdef uint32_t code
     cdef Pair pair
+    # In a large node, rows take turns at four copies of the bins: a run of one code then adds four at a time.
+    cdef Py_ssize_t turns = 3 if self.members.size > 8 * n_codes else 0
     for i in range(self.members.size):
-        code, pair = stripe.data[rows[i] * stripe.step], pairs[i]
+        code, pair = stripe.data[rows[i] * stripe.step] + (i & turns) * COPY_STRIDE, pairs[i]
         bins[code] = Pair(bins[code].weight + pair.weight, bins[code].total + pair.total)
         counts[code] += 1
+    for i in range(1, turns + 1):
+        for code in range(n_codes):
+            pair, bins[i * COPY_STRIDE + code] = bins[i * COPY_STRIDE + code], Pair(0, 0)
+            bins[code] = Pair(bins[code].weight + pair.weight, bins[code].total + pair.total)
+            counts[code] += counts[i * COPY_STRIDE + code]
+            counts[i * COPY_STRIDE + code] = 0
     if self.members.size > n_codes:
         for code in range(n_codes):
             found[n] = code
@@ -232,8 +241,8 @@ cdef class Finder:
         self.subset = <uint32_t*>self.memory.zeros(capacity, sizeof(uint32_t))
         self.codes = <uint32_t*>self.memory.zeros(capacity + PAD, sizeof(uint32_t))
         self.items = <uint64_t*>self.memory.zeros(2 * capacity + PAD, sizeof(uint64_t))
-        self.bins = <Pair*>self.memory.zeros(256, sizeof(Pair))
-        self.counts = <uint32_t*>self.memory.zeros(256, sizeof(uint32_t))
+        self.bins = <Pair*>self.memory.zeros(4 * COPY_STRIDE, sizeof(Pair))
+        self.counts = <uint32_t*>self.memory.zeros(4 * COPY_STRIDE, sizeof(uint32_t))
         self.dense = <double*>self.memory.zeros(256 * self.members.n_outputs, sizeof(double))
 
     cdef bint load(self, const uint32_t* rows, const double* weights, Py_ssize_t size) noexcept nogil:
