@@ -40,10 +40,11 @@ class MultiOutput:
 
 
 def coded(X):
-    """Text as codes, so that both sides get the same matrix."""
+    """Text as codes and gaps as medians, so that both sides get the same matrix."""
     X = pd.DataFrame(X)
     text = [name for name in X if not pd.api.types.is_numeric_dtype(X[name])]
-    return X.assign(**{name: X[name].astype("category").cat.codes for name in text}).to_numpy(float)
+    X = X.assign(**{name: X[name].astype("category").cat.codes for name in text})
+    return X.fillna(X.median()).to_numpy(float)
 
 
 def settings(name, trees=100, threads=1):

@@ -1,14 +1,17 @@
 """Levels that many distributions share, so that each becomes a short vector that can be averaged."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
 from treecore_py.distributions.pieces import Pieces
 from treecore_py.model.checks import check_array, require
 from treecore_py.storage.registry import stored
+from treecore_py.threads import map_threads, runs
+
+Result = TypeVar("Result")
 
 CELLS = 100
 HALVINGS = 12
@@ -74,11 +77,10 @@ class Grid:
         """(rows, width), each row ascending."""
         return pieces.read().cell_means(self.ends) if self.steps else pieces.read().quantiles(self.levels)
 
-    def blocks(self, pieces: Pieces) -> Iterator[tuple[slice, np.ndarray]]:
-        """`vectors` for a few rows at a time."""
-        for start in range(0, len(pieces), BLOCK_ROWS):
-            rows = slice(start, start + BLOCK_ROWS)
-            yield rows, self.vectors(pieces.take(rows))
+    def map_blocks(self, job: Callable[[slice, np.ndarray], Result], pieces: Pieces, n_threads: int) -> list[Result]:
+        """`job` of each run of a few rows and their `vectors`."""
+        blocks = [slice(*rows) for rows in runs(len(pieces), BLOCK_ROWS)]
+        return map_threads(lambda rows: job(rows, self.vectors(pieces.take(rows))), blocks, n_threads)
 
     def pieces(self, vectors: np.ndarray) -> Pieces:
         return Pieces.on_levels(self.ends, vectors)

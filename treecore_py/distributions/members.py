@@ -84,7 +84,7 @@ def _split(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Ascending rows as `low + scale * shape`, so that single precision is relative to a row's own range."""
     low = vectors[:, 0]
     scale = np.ldexp(1.0, np.frexp(vectors[:, -1] - low)[1])
-    return low.copy(), scale, ((vectors - low[:, None]) / scale[:, None]).astype(np.float32)
+    return low, scale, ((vectors - low[:, None]) / scale[:, None]).astype(np.float32)
 
 
 @stored
@@ -100,7 +100,12 @@ class LeafBarycentres(LeafStore):
 
     @classmethod
     def of(cls, members: Members, y: Pieces, grid: Grid, n_threads: int) -> Self:
-        table = _joined([_split(vectors) for _, vectors in grid.blocks(y)])
+        table = np.empty(len(y)), np.empty(len(y)), np.empty((len(y), grid.width), np.float32)
+
+        def write(rows: slice, vectors: np.ndarray) -> None:
+            table[0][rows], table[1][rows], table[2][rows] = _split(vectors)
+
+        grid.map_blocks(write, y, n_threads)
         large = members.larger_than(MOST_DISTRIBUTIONS)
         if not len(large):
             return cls(members, grid, *table)

@@ -1,5 +1,6 @@
 """Trees and forests that predict a whole distribution."""
 
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -14,13 +15,13 @@ from treecore_py.distributions.distributions import Distributions, checked_level
 from treecore_py.distributions.grid import Grid
 from treecore_py.distributions.leaves import LeafStore
 from treecore_py.distributions.members import LeafBarycentres, LeafMixtures
-from treecore_py.distributions.pieces import Pieces
+from treecore_py.distributions.pieces import LARGEST_VALUE, Pieces
 from treecore_py.distributions.scoring import Responses
 from treecore_py.estimators.base import Estimator, Rows
-from treecore_py.estimators.forest import Forest, ForestRegressor
+from treecore_py.estimators.forest import Forest
 from treecore_py.estimators.parameters import Rule, one_of
 from treecore_py.estimators.tree import Tree
-from treecore_py.growth.forest import Bags, out_of_bag_importances
+from treecore_py.growth.forest import Bags, out_of_bag_importances, out_of_bag_scores
 from treecore_py.growth.grower import Grown
 from treecore_py.growth.objectives import NumberObjective
 from treecore_py.growth.predictors import Inputs
@@ -32,6 +33,7 @@ from treecore_py.model.trees import LEAF, Trees
 from treecore_py.storage import stored
 from treecore_py.threads import count_threads
 
+PILOT = {"n_estimators": 8, "min_samples_leaf": 5, "max_depth": None, "max_leaf_nodes": None, "verbose": False}
 CRITERION = one_of("w2", "w1")
 
 
@@ -62,7 +64,10 @@ class DistributionEstimator(RegressorMixin, Estimator):
 
     def _read_responses(self, y: Any, n_rows: int) -> Responses:
         if not isinstance(y, Distributions):
-            return read_numbers(y, n_rows)
+            numbers = read_numbers(y, n_rows)
+            for row in np.flatnonzero(np.abs(numbers) > LARGEST_VALUE)[:1]:
+                raise ValueError(f"y is {numbers[row]} in row {row}, and the limit is {LARGEST_VALUE}")
+            return numbers
         if len(y) != n_rows:
             raise ValueError(f"inconsistent numbers of samples: X has {n_rows} rows, but y has {len(y)}")
         return y._pieces
@@ -93,14 +98,17 @@ class DistributionEstimator(RegressorMixin, Estimator):
 
     def quantile_model(self, levels: Any) -> Model:
         """The flat model whose outputs are the quantiles at `levels`, which rules, SQL and ONNX are made from."""
-        model = self._model
+        model = self._leaf_quantile_model(levels)
         if not self.leaves_.additive:
             raise ValueError(
                 "a DistributionForest fitted on plain numbers predicts a mixture of its leaves, whose quantiles "
                 "are not a sum over trees. For quantiles that can be exported, use "
                 "BoostingRegressor(loss='quantile')"
             )
-        return _with_values(model, self.leaves_.table("quantiles", checked_levels(levels).ravel()))
+        return model
+
+    def _leaf_quantile_model(self, levels: Any) -> Model:
+        return _with_values(self._model, self.leaves_.table("quantiles", checked_levels(levels).ravel()))
 
     def _order_model(self) -> tuple[Model, bool]:
         """A model whose outputs rise if the distribution does, and whether their rising is enough."""
@@ -169,7 +177,7 @@ class DistributionTree(DistributionEstimator, Tree):
         if self.criterion == "w1" or inputs.constrained:
             target = search.by_cells(pieces, self.criterion, weights)
         else:
-            target = search.by_components(pieces, Grid.fitting(pieces), weights, constrained=False)
+            target = search.by_components(pieces, Grid.fitting(pieces), weights, False, count_threads(self.n_jobs))
         subtrees, price, held_out = self._choose(inputs, NumberObjective(target), X, y, rows)
         model, weights = subtrees.model(price), _or_ones(weights, len(pieces))
         runs = filling.runs_by_leaf(_leaves(model, inputs.table, self.n_jobs)[:, 0], weights)
@@ -242,8 +250,8 @@ class DistributionForest(DistributionEstimator, Forest):
         criterion: str = "w2",
         max_depth: int | None = None,
         max_leaf_nodes: int | None = None,
-        min_samples_leaf: int | float = 5,
-        max_features: int | float | str | None = 0.5,
+        min_samples_leaf: int | float = 3,
+        max_features: int | float | str | None = 0.75,
         max_bins: int | None = 255,
         bootstrap: bool = True,
         max_samples: int | float | None = None,
@@ -265,7 +273,7 @@ class DistributionForest(DistributionEstimator, Forest):
         if isinstance(y, Pieces):
             target, filler = self._for_distributions(inputs, y, weights)
         else:
-            target, filler = self._for_numbers(inputs, y, weights, bags)
+            target, filler = self._for_numbers(inputs, y, weights, bags.seed)
 
         def finish(grown: Grown) -> tuple[Trees, object]:
             source, trees = grown.layout()
@@ -296,35 +304,29 @@ class DistributionForest(DistributionEstimator, Forest):
         grid = Grid.fitting(y)
         if self.criterion == "w1":
             return search.by_cells(y, "w1", weights), filling.WithQuantiles(y, grid, medians=True)
-        target = search.by_components(y, grid, weights, inputs.constrained)
+        target = search.by_components(y, grid, weights, inputs.constrained, count_threads(self.n_jobs))
         if inputs.constrained:
             return target, filling.WithQuantiles(y, grid, medians=False)
         store = partial(LeafBarycentres.of, y=y, grid=grid, n_threads=count_threads(self.n_jobs))
         return target, filling.WithMembers(_or_ones(weights, len(y)), store)
 
     def _for_numbers(
-        self, inputs: Inputs, y: np.ndarray, weights: np.ndarray | None, bags: Bags
+        self, inputs: Inputs, y: np.ndarray, weights: np.ndarray | None, seed: int
     ) -> tuple[Numbers, filling.Filler]:
         if self.criterion != "w2":
             raise ValueError("criterion='w1' compares distributions, so y must be a Distributions")
-        target = search.by_mean_and_spread(y, self._residuals(inputs, y, weights, bags), weights)
+        target = search.by_mean_and_spread(y, self._residuals(inputs, y, weights, seed), weights)
         if inputs.constrained:
             return target, filling.WithExceedances(y)
         store = partial(LeafMixtures.of, y=y, n_threads=count_threads(self.n_jobs))
         return target, filling.WithMembers(_or_ones(weights, len(y)), store)
 
-    def _residuals(self, inputs: Inputs, y: np.ndarray, weights: np.ndarray | None, bags: Bags) -> np.ndarray:
-        pilot = ForestRegressor(
-            10,
-            min_samples_leaf=5,
-            max_features=self.max_features,
-            oob_score=True,
-            n_jobs=self.n_jobs,
-            random_state=bags.seed % 2**32,
-            verbose=False,
-        )
-        fitted = pilot._fit(inputs, Numbers(y, "squared_error", weights), len(y), None).oob_prediction_
-        return np.nan_to_num(y - fitted)
+    def _residuals(self, inputs: Inputs, y: np.ndarray, weights: np.ndarray | None, seed: int) -> np.ndarray:
+        """Out of bag, from a small forest that predicts the mean."""
+        pilot, bags = copy(self).set_params(**PILOT), Bags(seed ^ 1, len(y), len(y) // 4 + 1)
+        trees = Trees.join(pilot._grow(inputs, Numbers(y, "squared_error", weights), bags))
+        means = out_of_bag_scores(inputs.model(trees), inputs.table, bags, count_threads(self.n_jobs))
+        return np.nan_to_num(y - means[:, 0])
 
     def _score_out_of_bag(
         self, leaves: LeafStore, voting: np.ndarray, y: Responses, weights: Any, rows: Rows, n_given: int
