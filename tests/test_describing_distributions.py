@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, stats
 from sklearn.model_selection import train_test_split
 
-from treecore_py.distributions.distributions import Distributions, wasserstein
+from treecore_py import Distributions, wasserstein
 
 LEVELS = np.linspace(0, 1, 41)
 

@@ -1,6 +1,6 @@
 """Distribution trees and forests beside multi-output scikit-learn and quantile-forest.
 
-python -m benchmarks.compare.distributions [speed] [accuracy] [numbers]
+python -m benchmarks.compare.distributions [speed] [accuracy] [numbers] [losses]
 """
 
 import pickle
@@ -12,7 +12,7 @@ import pandas as pd
 from quantile_forest import RandomForestQuantileRegressor
 from scipy.stats import gmean
 from sklearn.ensemble import RandomForestRegressor
-from sklearn.model_selection import GroupKFold, train_test_split
+from sklearn.model_selection import GroupKFold, KFold, train_test_split
 from sklearn.tree import DecisionTreeRegressor
 
 import treecore_py as tc
@@ -22,7 +22,7 @@ from benchmarks.suite.distributions import generated, generated_numbers, public
 
 HUNDRED = (np.arange(100) + 0.5) / 100
 DECILES = np.arange(1, 10) / 10
-SETS = "age_pyramids chem97_schools china_precipitation china_temperature flight_delays hsb_schools".split()
+SETS = ["age_pyramids", "chem97_schools", "china_precipitation", "china_temperature", "flight_delays", "hsb_schools"]
 
 
 class MultiOutput:
@@ -60,7 +60,7 @@ def speed():
     """The peer's time leaves out the taking of its quantiles."""
     header("data", "rows", "trees", "threads", "scikit-learn s", "treecore s", "times faster", "size ratio")
     tables = [(name, *public(name)[:2], 100) for name in SETS]
-    tables += [("generated", *generated(rows), trees) for rows, trees in ((20_000, 20), (200_000, 2))]
+    tables += [("generated", *generated(rows), trees) for rows, trees in ((20_000, 20), (200_000, 6))]
     for name, X, y, trees in tables:
         X, quantiles = coded(X), y.quantile(HUNDRED)
         for threads in (1, 2):
@@ -125,32 +125,56 @@ def coverage(quantiles, y):
     return np.mean((quantiles[:, 0] <= y) & (y <= quantiles[:, -1]))
 
 
+def deciles(model, X, y, new):
+    model.fit(X, y)
+    return (
+        model.predict(new).quantile(DECILES)
+        if isinstance(model, tc.DistributionForest)
+        else model.predict(new, list(DECILES))
+    )
+
+
+def both_forests(trees, equal=True):
+    same = dict(min_samples_leaf=5, max_features=0.5) if equal else {}
+    kinds = {"peer": RandomForestQuantileRegressor, "ours": tc.DistributionForest}
+    return {name: kind(trees, n_jobs=1, random_state=0, **same) for name, kind in kinds.items()}
+
+
 def numbers():
     """Fit on two thirds of the rows and predict the deciles of the rest, on one thread."""
-    titles = (
-        "quantile-forest s",
-        "treecore s",
-        "times faster",
-        "pinball ratio",
-        "its coverage",
-        "our coverage",
-    )
-    header("data", "rows fitted", "trees", *titles)
+    header("data", "rows fitted", "trees", "quantile-forest s", "treecore s", "times faster", "pinball ratio")
     for name, X, y, trees in number_tables():
         X, new, y, truth = train_test_split(X, y, test_size=1 / 3, random_state=0)
-        same = dict(n_estimators=trees, min_samples_leaf=5, max_features=0.5, n_jobs=1, random_state=0)
-        peer, ours = RandomForestQuantileRegressor(**same), tc.DistributionForest(**same)
-        jobs = {
-            "peer": lambda m=peer, X=X, y=y, new=new: m.fit(X, y).predict(new, list(DECILES)),
-            "ours": lambda m=ours, X=X, y=y, new=new: m.fit(X, y).predict(new).quantile(DECILES),
-        }
-        times, found = race(jobs, 0.3)
+        times, found = race(
+            {side: partial(deciles, m, X, y, new) for side, m in both_forests(trees).items()}, 0.3
+        )
         ratios = times["peer"] / times["ours"], pinball(found["ours"], truth) / pinball(found["peer"], truth)
-        row([name, len(y), trees, *times.values(), *ratios, *(coverage(q, truth) for q in found.values())])
+        row([name, len(y), trees, *times.values(), *ratios])
+
+
+def losses():
+    """Pinball loss and the coverage of 80% intervals by cross-validation, on at most 6,000 rows of each table."""
+    header("data", "equal settings", "its coverage", "ours", "default settings", "its coverage", "ours")
+    table = []
+    for name, (X, y) in {name: (X, y) for name, X, y, _ in number_tables()}.items():
+        X, y = X[:: len(y) // 6_000 + 1], y[:: len(y) // 6_000 + 1]
+        folds = list(KFold(3 if len(y) > 1_000 else 10, shuffle=True, random_state=0).split(X))
+        truth = np.concatenate([y[b] for _, b in folds])
+        table.append([])
+        for equal in (True, False):
+            models = both_forests(100, equal).values()
+            peer, ours = (np.vstack([deciles(m, X[a], y[a], X[b]) for a, b in folds]) for m in models)
+            table[-1] += [
+                pinball(ours, truth) / pinball(peer, truth),
+                coverage(peer, truth),
+                coverage(ours, truth),
+            ]
+        row([name, *table[-1]])
+    row(["geometric mean", *gmean(table)])
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, accuracy, numbers)}
+    parts = {part.__name__: part for part in (speed, accuracy, numbers, losses)}
     for part in sys.argv[1:] or parts:
         parts[part]()
         print()

@@ -8,6 +8,10 @@ from treecore.cpu cimport AVX2, PORTABLE, avx2, lowest_bit, prefetch
 from treecore.distributions.pieces cimport Row, cell_means_of
 from treecore.memory cimport Growing, Scratch
 
+cdef enum:
+    ROWS_AHEAD = 4
+    FLOATS_PER_LINE = 16
+
 
 cdef inline void add_row(double* out, const float* row, double factor, Py_ssize_t width) noexcept nogil:
     cdef Py_ssize_t j
@@ -110,7 +114,7 @@ cdef class Neighbours:
         const float[:, ::1] shape,
     ):
         """(rows, width): the weighted mean of `low + scale * shape` over each row's sources."""
-        cdef Py_ssize_t i, j, k, size, source, width = shape.shape[1]
+        cdef Py_ssize_t i, j, k, size, source, ahead, width = shape.shape[1]
         result = np.zeros((leaves.shape[0], width))
         cdef double[:, ::1] out = result
         cdef double total, base, shift
@@ -120,7 +124,9 @@ cdef class Neighbours:
                 size = self.gather(&leaves[i, 0], leaves.shape[1])
                 total, shift, base = 0, 0, low[self.found[0]]
                 for k in range(size):
-                    source = self.found[k]
+                    source, ahead = self.found[k], self.found[min(k + ROWS_AHEAD, size - 1)]
+                    for j in range(0, width, FLOATS_PER_LINE):
+                        prefetch(&shape[ahead, j])
                     total += self.shares[k]
                     shift += self.shares[k] * (low[source] - base)
                     if wide:

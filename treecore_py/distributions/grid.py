@@ -77,7 +77,9 @@ class Grid:
         """(rows, width), each row ascending."""
         return pieces.read().cell_means(self.ends) if self.steps else pieces.read().quantiles(self.levels)
 
-    def map_blocks(self, job: Callable[[slice, np.ndarray], Result], pieces: Pieces, n_threads: int) -> list[Result]:
+    def map_blocks(
+        self, job: Callable[[slice, np.ndarray], Result], pieces: Pieces, n_threads: int
+    ) -> list[Result]:
         """`job` of each run of a few rows and their `vectors`."""
         blocks = [slice(*rows) for rows in runs(len(pieces), BLOCK_ROWS)]
         return map_threads(lambda rows: job(rows, self.vectors(pieces.take(rows))), blocks, n_threads)

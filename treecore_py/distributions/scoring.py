@@ -1,8 +1,13 @@
 """How far predictions are from the responses, and how far one prediction for all rows would be."""
 
+from typing import Any
+
 import numpy as np
 
+from treecore_py.distributions.distributions import Distributions
+from treecore_py.distributions.leaves import LeafStore
 from treecore_py.distributions.pieces import Pieces
+from treecore_py.growth.forest import Bags
 
 Responses = Pieces | np.ndarray
 
@@ -23,6 +28,29 @@ def explained(misses: np.ndarray, y: Responses, weights: np.ndarray) -> float:
     error = np.average(misses, weights=weights)
     baseline = _w2_variance(y, weights) if isinstance(y, Pieces) else _pooled_crps(y, weights)
     return float(1 - error / baseline if baseline > 0 else error == 0)
+
+
+def out_of_bag(
+    leaves: LeafStore,
+    voting: np.ndarray,
+    bags: Bags,
+    y: Responses,
+    weights: np.ndarray,
+    places: np.ndarray,
+    n_threads: int,
+) -> dict[str, Any]:
+    """A forest's fitted attributes. `voting` has each row's leaves, and is overwritten; `places` its place in X."""
+    for tree in range(voting.shape[1]):
+        voting[bags.sample(tree)[0], tree] = -1
+    scored = np.flatnonzero(voting.max(axis=1) >= 0)
+    predicted, y, weights = leaves.predict(voting[scored], n_threads), y.take(scored), weights[scored]
+    misses = errors(predicted, y)
+    return {
+        "oob_score_": explained(misses, y, weights) if len(scored) else np.nan,
+        "oob_error_": float(np.average(misses, weights=weights)) if len(scored) else np.nan,
+        "oob_prediction_": Distributions(predicted),
+        "oob_rows_": places[scored],
+    }
 
 
 def _w2_variance(y: Pieces, weights: np.ndarray) -> float:

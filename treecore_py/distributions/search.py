@@ -16,14 +16,18 @@ EQUAL_CELLS = 16
 SPREAD_WEIGHT = 0.5  # one residual is a noisy view of the spread; more weight raises the pinball loss
 
 
-def by_components(y: Pieces, grid: Grid, weights: np.ndarray | None, constrained: bool, n_threads: int) -> Numbers:
+def by_components(
+    y: Pieces, grid: Grid, weights: np.ndarray | None, constrained: bool, n_threads: int
+) -> Numbers:
     """The leading principal components of the quantile functions: their squared error is W2 squared."""
     rows = np.arange(0, len(y), len(y) // SAMPLED_ROWS + 1)
     sample = grid.vectors(y.take(rows))
     centre = sample[0]
     axes = _leading_axes(grid.isometry(sample - centre), None if weights is None else weights[rows])
     loadings = np.einsum("kj,ij->ki", axes, grid.isometry(np.eye(grid.width)))
-    scores = np.concatenate(grid.map_blocks(lambda _, v: np.einsum("ij,kj", v - centre, loadings), y, n_threads))
+    scores = np.concatenate(
+        grid.map_blocks(lambda _, v: np.einsum("ij,kj", v - centre, loadings), y, n_threads)
+    )
     # `Numbers` averages over its outputs, where a distance adds them up.
     target = Numbers(scores * np.sqrt(len(axes)), "squared_error", weights)
     return _led_by(target, y.read().means() if constrained else scores[:, 0])
@@ -48,7 +52,9 @@ def by_cells(y: Pieces, criterion: str, weights: np.ndarray | None) -> Numbers:
 
 def by_mean_and_spread(y: np.ndarray, residuals: np.ndarray, weights: np.ndarray | None) -> Numbers:
     """Plain numbers, beside how far each is from what its predictors suggest."""
-    return _led_by(Numbers(np.column_stack([y, SPREAD_WEIGHT * np.abs(residuals)]), "squared_error", weights), y)
+    return _led_by(
+        Numbers(np.column_stack([y, SPREAD_WEIGHT * np.abs(residuals)]), "squared_error", weights), y
+    )
 
 
 def _led_by(target: Numbers, response: np.ndarray) -> Numbers:

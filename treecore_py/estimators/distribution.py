@@ -3,6 +3,7 @@
 from copy import copy
 from dataclasses import replace
 from functools import partial
+from math import isqrt
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -19,12 +20,13 @@ from treecore_py.distributions.pieces import LARGEST_VALUE, Pieces
 from treecore_py.distributions.scoring import Responses
 from treecore_py.estimators.base import Estimator, Rows
 from treecore_py.estimators.forest import Forest
-from treecore_py.estimators.parameters import Rule, one_of
+from treecore_py.estimators.parameters import NONE, RULES, Rule, one_of
 from treecore_py.estimators.tree import Tree
 from treecore_py.growth.forest import Bags, out_of_bag_importances, out_of_bag_scores
 from treecore_py.growth.grower import Grown
+from treecore_py.growth.limits import Limits
 from treecore_py.growth.objectives import NumberObjective
-from treecore_py.growth.predictors import Inputs
+from treecore_py.growth.predictors import Inputs, Predictors
 from treecore_py.growth.subtrees import Subtrees
 from treecore_py.growth.targets import Numbers
 from treecore_py.model.checks import require
@@ -33,7 +35,13 @@ from treecore_py.model.trees import LEAF, Trees
 from treecore_py.storage import stored
 from treecore_py.threads import count_threads
 
-PILOT = {"n_estimators": 8, "min_samples_leaf": 5, "max_depth": None, "max_leaf_nodes": None, "verbose": False}
+PILOT = {
+    "n_estimators": 8,
+    "min_samples_leaf": 5,
+    "max_depth": None,
+    "max_leaf_nodes": None,
+    "verbose": False,
+}
 CRITERION = one_of("w2", "w1")
 
 
@@ -177,7 +185,9 @@ class DistributionTree(DistributionEstimator, Tree):
         if self.criterion == "w1" or inputs.constrained:
             target = search.by_cells(pieces, self.criterion, weights)
         else:
-            target = search.by_components(pieces, Grid.fitting(pieces), weights, False, count_threads(self.n_jobs))
+            target = search.by_components(
+                pieces, Grid.fitting(pieces), weights, False, count_threads(self.n_jobs)
+            )
         subtrees, price, held_out = self._choose(inputs, NumberObjective(target), X, y, rows)
         model, weights = subtrees.model(price), _or_ones(weights, len(pieces))
         runs = filling.runs_by_leaf(_leaves(model, inputs.table, self.n_jobs)[:, 0], weights)
@@ -223,9 +233,12 @@ class DistributionForest(DistributionEstimator, Forest):
     ----------
     criterion : {"w2", "w1"}
         As in `DistributionTree`. Plain numbers need "w2".
+    min_samples_leaf : int, float or None
+        None means 3. Under constraints or "w1", where each leaf stores about 100 numbers, it grows to a
+        sixteenth of the square root of the number of rows.
     oob_score : bool
-        Set `oob_score_`, `oob_prediction_` and `oob_errors_` (each row's W2 squared or CRPS) from the trees that
-        never saw each row.
+        Set `oob_score_`, `oob_error_` (the mean W2 squared or CRPS) and `oob_prediction_` from the trees that
+        never saw each row. `oob_rows_` are the positions of the rows that have such a tree.
 
     The other parameters are those of `ForestClassifier`.
 
@@ -240,7 +253,10 @@ class DistributionForest(DistributionEstimator, Forest):
     True
     """
 
-    _rules: ClassVar[dict[str, Rule]] = {"criterion": CRITERION}
+    _rules: ClassVar[dict[str, Rule]] = {
+        "criterion": CRITERION,
+        "min_samples_leaf": RULES["min_samples_leaf"] | NONE,
+    }
 
     def __init__(
         self,
@@ -250,7 +266,7 @@ class DistributionForest(DistributionEstimator, Forest):
         criterion: str = "w2",
         max_depth: int | None = None,
         max_leaf_nodes: int | None = None,
-        min_samples_leaf: int | float = 3,
+        min_samples_leaf: int | float | None = None,
         max_features: int | float | str | None = 0.75,
         max_bins: int | None = 255,
         bootstrap: bool = True,
@@ -293,10 +309,18 @@ class DistributionForest(DistributionEstimator, Forest):
             fitted["oob_importances_"] = out_of_bag_importances(model, inputs.table, target, bags, n_threads)
         if self.oob_score:
             voting = _leaves(model, inputs.table, self.n_jobs)
-            for tree in range(self.n_estimators):
-                voting[bags.sample(tree)[0], tree] = -1
-            fitted |= self._score_out_of_bag(leaves, voting, y, weights, rows, self._count_rows(X))
+            places = np.arange(len(y)) if rows is None else rows
+            fitted |= scoring.out_of_bag(
+                leaves, voting, bags, y, _or_ones(weights, len(y)), places, n_threads
+            )
         return self._adopt_leaves(model, leaves, **fitted)
+
+    def _limits(self, predictors: Predictors) -> Limits:
+        limits = super()._limits(predictors)
+        if self._parameter("min_samples_leaf") is not None:
+            return limits
+        dense = predictors.inputs.constrained or self.criterion == "w1"
+        return replace(limits, min_samples_leaf=max(3, isqrt(predictors.table.n_rows) // 16 if dense else 0))
 
     def _for_distributions(
         self, inputs: Inputs, y: Pieces, weights: np.ndarray | None
@@ -327,23 +351,3 @@ class DistributionForest(DistributionEstimator, Forest):
         trees = Trees.join(pilot._grow(inputs, Numbers(y, "squared_error", weights), bags))
         means = out_of_bag_scores(inputs.model(trees), inputs.table, bags, count_threads(self.n_jobs))
         return np.nan_to_num(y - means[:, 0])
-
-    def _score_out_of_bag(
-        self, leaves: LeafStore, voting: np.ndarray, y: Responses, weights: Any, rows: Rows, n_given: int
-    ) -> dict[str, Any]:
-        scored = np.flatnonzero(voting.max(axis=1) >= 0)
-        predicted = leaves.predict(voting[scored], count_threads(self.n_jobs))
-        misses, y, weights = (
-            scoring.errors(predicted, y.take(scored)),
-            y.take(scored),
-            _or_ones(weights, len(y)),
-        )
-        places = scored if rows is None else rows[scored]
-        errors = np.full(n_given, np.nan)
-        errors[places] = misses
-        return {
-            "oob_score_": scoring.explained(misses, y, weights[scored]) if len(scored) else np.nan,
-            "oob_errors_": errors,
-            "oob_rows_": places,
-            "oob_prediction_": Distributions(predicted),
-        }
