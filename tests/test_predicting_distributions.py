@@ -163,7 +163,12 @@ def test_splits_on_plain_numbers_see_spread_beside_a_strong_trend():
     inside, wild = (low <= y[4000:]) & (y[4000:] <= high), X[4000:, 1] > 0.5
     assert abs(inside[wild].mean() - 0.8) < 0.06
     assert abs(inside[~wild].mean() - 0.8) < 0.08
-    assert model.feature_importances_[1] > 2 * model.feature_importances_[2:].max()
+    means = tc.ForestRegressor(30, min_samples_leaf=20, max_features=0.75, random_state=0).fit(
+        X[:4000], y[:4000]
+    )
+    crossed = X[4000:] + np.where(wild, -0.5, 0.5)[:, None] * np.eye(6)[1]
+    ours, theirs = (np.mean(m.apply(X[4000:]) == m.apply(crossed)) for m in (model, means))
+    assert ours < theirs / 3  # the share of leaves that do not tell wild rows from calm ones
 
 
 def falls(model, X):
@@ -234,6 +239,14 @@ def test_units_do_not_matter(make, numbers, scale, shift):
         return make().fit(X[:200], y[:200]).score(X[200:], y[200:])
 
     assert score(values * scale + shift) == pytest.approx(score(values), abs=0.02)
+
+
+def test_one_far_row_does_not_hide_the_shapes_of_the_others():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([np.arange(200) == 0, rng.uniform(size=(200, 3))])
+    values = np.where(X[:, 2:3] > 0.5, 3, 1) * np.linspace(-1, 1, 30) + 1e12 * X[:, :1]
+    y = tc.Distributions.from_samples(values)
+    assert tc.wasserstein(tree(prune=None, max_depth=2).fit(X, y).predict(X), y).max() < 1e-9
 
 
 def test_scores_are_the_shares_of_w2_variance_and_of_crps():

@@ -22,7 +22,6 @@ from benchmarks.suite.distributions import generated, generated_numbers, public
 
 HUNDRED = (np.arange(100) + 0.5) / 100
 DECILES = np.arange(1, 10) / 10
-SETS = ["age_pyramids", "chem97_schools", "china_precipitation", "china_temperature", "flight_delays", "hsb_schools"]
 
 
 class MultiOutput:
@@ -59,7 +58,7 @@ def squared_w2(y, predicted):
 def speed():
     """The peer's time leaves out the taking of its quantiles."""
     header("data", "rows", "trees", "threads", "scikit-learn s", "treecore s", "times faster", "size ratio")
-    tables = [(name, *public(name)[:2], 100) for name in SETS]
+    tables = [(name, *public(name)[:2], 100) for name in datasets.names("distribution")]
     tables += [("generated", *generated(rows), trees) for rows, trees in ((20_000, 20), (200_000, 6))]
     for name, X, y, trees in tables:
         X, quantiles = coded(X), y.quantile(HUNDRED)
@@ -85,7 +84,7 @@ def accuracy():
         "data", "scikit-learn tree", "default tree", "scikit-learn forest", "same settings", "default forest"
     )
     table = []
-    for name in SETS:
+    for name in datasets.names("distribution"):
         X, y, groups = public(name)
         models = [
             (MultiOutput(DecisionTreeRegressor(min_samples_leaf=5, random_state=0)), coded(X)),
@@ -153,7 +152,7 @@ def numbers():
 
 
 def losses():
-    """Pinball loss and the coverage of 80% intervals by cross-validation, on at most 6,000 rows of each table."""
+    """Cross-validated pinball loss and coverage of 80% intervals, on at most 6,000 rows of each table."""
     header("data", "equal settings", "its coverage", "ours", "default settings", "its coverage", "ours")
     table = []
     for name, (X, y) in {name: (X, y) for name, X, y, _ in number_tables()}.items():

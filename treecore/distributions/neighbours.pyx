@@ -125,8 +125,8 @@ cdef class Neighbours:
                 total, shift, base = 0, 0, low[self.found[0]]
                 for k in range(size):
                     source, ahead = self.found[k], self.found[min(k + ROWS_AHEAD, size - 1)]
-                    for j in range(0, width, FLOATS_PER_LINE):
-                        prefetch(&shape[ahead, j])
+                    for j in range((width - 1) // FLOATS_PER_LINE + 1):
+                        prefetch(&shape[ahead, j * FLOATS_PER_LINE])
                     total += self.shares[k]
                     shift += self.shares[k] * (low[source] - base)
                     if wide:

@@ -6,7 +6,9 @@ from libc.math cimport fabs, fma, nextafter, sqrt
 from libc.string cimport memmove
 
 
-cdef inline Py_ssize_t count_below(const double* items, Py_ssize_t size, double limit, bint equal) noexcept nogil:
+cdef inline Py_ssize_t count_below(
+    const double* items, Py_ssize_t size, double limit, bint equal
+) noexcept nogil:
     """How many of the ascending items are below `limit`, or with `equal` not above it."""
     cdef Py_ssize_t middle, count = 0
     while count < size:
@@ -184,14 +186,15 @@ cdef class Reader:
         result = np.zeros(self.n_rows)
         cdef double[::1] out = result
         cdef Py_ssize_t i, k
-        cdef double mean
+        cdef double mean, width
         cdef Row row
         with nogil:
             for i in range(self.n_rows):
                 row = self.row(i)
                 mean = mean_of(&row)
                 for k in range(row.size):
-                    out[i] += (row.level[k] - begin(&row, k)) * mean_square(row.low[k] - mean, row.high[k] - mean)
+                    width = row.level[k] - begin(&row, k)
+                    out[i] += width * mean_square(row.low[k] - mean, row.high[k] - mean)
         return result
 
     def distances(self, Reader other, bint squares):

@@ -1,6 +1,6 @@
 """Filling the leaves of grown trees with distributions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -28,7 +28,7 @@ class Filler:
     def part(self, leaves: Runs, project: Projection) -> object:
         raise NotImplementedError
 
-    def finish(self, parts: list) -> LeafStore:
+    def finish(self, parts: Sequence) -> LeafStore:
         raise NotImplementedError
 
 
@@ -41,7 +41,7 @@ class WithMembers(Filler):
     def part(self, leaves: Runs, project: Projection) -> tuple[np.ndarray, np.ndarray]:
         return leaves.size, leaves.rows[positions(leaves.start, leaves.size)]
 
-    def finish(self, parts: list) -> LeafStore:
+    def finish(self, parts: Sequence) -> LeafStore:
         sizes, rows = map(np.concatenate, zip(*parts, strict=True))
         return self.store(Members(offsets(sizes), rows, self.weights))
 
@@ -59,7 +59,7 @@ class WithQuantiles(Filler):
         # A running maximum undoes any crossing by rounding, and keeps the order between leaves.
         return np.maximum.accumulate(project(values), axis=1)
 
-    def finish(self, parts: list) -> LeafQuantiles:
+    def finish(self, parts: Sequence) -> LeafQuantiles:
         return LeafQuantiles(self.grid, np.concatenate(parts))
 
 
@@ -74,12 +74,12 @@ class WithExceedances(Filler):
         tails = np.cumsum(run_classes(*leaves, self.from_top, len(self.low)), axis=1)
         return np.maximum.accumulate(project(tails / tails[:, -1:]), axis=1)
 
-    def finish(self, parts: list) -> LeafExceedances:
+    def finish(self, parts: Sequence) -> LeafExceedances:
         return LeafExceedances(self.low, self.high, np.concatenate(parts))
 
 
 def _bins(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The least and greatest value in bins of equal counts, finer in the tails. A common value has its own."""
+    """The least and greatest value in each bin. Bins hold equal counts, but for tails and common values."""
     values, counts = np.unique(y, return_counts=True)
     ends = tapered(np.arange(1, EQUAL_BINS) / EQUAL_BINS, 1 / len(y), 1 / len(y))
     if len(values) <= len(ends):
@@ -97,7 +97,7 @@ def runs_by_leaf(leaf: np.ndarray, weights: np.ndarray) -> Runs:
 
 
 def exact_barycentres(y: Pieces, leaves: Runs, weights: np.ndarray) -> LeafPrototypes:
-    """A barycentre can have as many pieces as all its rows together, so a very long one goes on a fine grid."""
+    """A barycentre can have as many pieces as all its rows together: a very long one goes on a grid."""
     pieces = y.barycentres(offsets(leaves.size), leaves.rows, weights)
     longest_row = np.maximum.reduceat(y.sizes[leaves.rows], leaves.start)
     long = np.flatnonzero(pieces.sizes > np.maximum(longest_row, FINE_CELLS))

@@ -19,7 +19,7 @@ BLOCK_ROWS = 2048
 
 
 def tapered(inner: np.ndarray, lower: float, upper: float) -> np.ndarray:
-    """The levels `inner`, then 1, with each outer cell halved until it is no wider than `lower` or `upper`."""
+    """The levels `inner`, then 1, with the outer cells halved down to the widths `lower` and `upper`."""
     cuts = 0.5 ** np.arange(1, HALVINGS + 1)
     below, above = inner[0] * cuts, (1 - inner[-1]) * cuts
     return np.concatenate([below[2 * below > lower][::-1], inner, 1 - above[2 * above > upper], [1.0]])
@@ -50,7 +50,7 @@ class Grid:
 
     @classmethod
     def fitting(cls, pieces: Pieces, cells: int = CELLS) -> Self:
-        """The exact grid if it is small. Else equal cells, and tails as fine as the rows' outermost pieces."""
+        """The exact grid if it is small. Else equal cells, with tails as fine as the outermost pieces."""
         if grid := cls.exact(pieces, cells + 2 * HALVINGS):
             return grid
         first, sizes = pieces.index[:, 0], pieces.sizes

@@ -1,6 +1,6 @@
 """A forest's leaves as lists of training rows, which take far less room than a distribution for each."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self, TypeVar
 
@@ -140,7 +140,7 @@ class LeafBarycentres(LeafStore):
         check_array(self.shape, "the members' shapes", np.float32, n_sources, self.grid.width)
 
 
-def _joined(parts: list[tuple[np.ndarray, ...]]) -> tuple[np.ndarray, ...]:
+def _joined(parts: Sequence[tuple[np.ndarray, ...]]) -> tuple[np.ndarray, ...]:
     return tuple(map(np.concatenate, zip(*parts, strict=True)))
 
 

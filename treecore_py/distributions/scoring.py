@@ -39,7 +39,7 @@ def out_of_bag(
     places: np.ndarray,
     n_threads: int,
 ) -> dict[str, Any]:
-    """A forest's fitted attributes. `voting` has each row's leaves, and is overwritten; `places` its place in X."""
+    """A forest's fitted attributes. `voting` has each row's leaves, and is overwritten."""
     for tree in range(voting.shape[1]):
         voting[bags.sample(tree)[0], tree] = -1
     scored = np.flatnonzero(voting.max(axis=1) >= 0)

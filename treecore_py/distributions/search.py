@@ -8,10 +8,11 @@ from treecore_py.distributions.grid import Grid
 from treecore_py.distributions.pieces import Pieces
 from treecore_py.growth.targets import Numbers, unit_of
 
-SAMPLED_ROWS = 2048
+SAMPLED_ROWS = 1024
 FEWEST_COMPONENTS = 4  # location, spread, skew and modes, however much the first of them dominates
 MOST_COMPONENTS = 8
 UNEXPLAINED = 0.1
+FAR = 20
 EQUAL_CELLS = 16
 SPREAD_WEIGHT = 0.5  # one residual is a noisy view of the spread; more weight raises the pinball loss
 
@@ -20,28 +21,30 @@ def by_components(
     y: Pieces, grid: Grid, weights: np.ndarray | None, constrained: bool, n_threads: int
 ) -> Numbers:
     """The leading principal components of the quantile functions: their squared error is W2 squared."""
-    rows = np.arange(0, len(y), len(y) // SAMPLED_ROWS + 1)
+    rows = np.random.default_rng(0).choice(len(y), min(len(y), SAMPLED_ROWS), replace=False)
     sample = grid.vectors(y.take(rows))
-    centre = sample[0]
+    centre = sample[np.argsort(sample.sum(axis=1))[len(rows) // 2]]
     axes = _leading_axes(grid.isometry(sample - centre), None if weights is None else weights[rows])
-    loadings = np.einsum("kj,ij->ki", axes, grid.isometry(np.eye(grid.width)))
+    loadings = np.einsum("kj,ij->ki", axes, grid.isometry(np.eye(grid.width)))[: grid.width]
     scores = np.concatenate(
         grid.map_blocks(lambda _, v: np.einsum("ij,kj", v - centre, loadings), y, n_threads)
     )
     # `Numbers` averages over its outputs, where a distance adds them up.
-    target = Numbers(scores * np.sqrt(len(axes)), "squared_error", weights)
+    target = Numbers(scores * np.sqrt(len(loadings)), "squared_error", weights)
     return _led_by(target, y.read().means() if constrained else scores[:, 0])
 
 
 def _leading_axes(sample: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-    centred = (sample - np.average(sample, axis=0, weights=weights)) / unit_of(sample)
+    """The rows are measured from a typical one. Far ones are pulled in, or one could decide every axis."""
+    lengths = np.abs(sample).max(axis=1)
+    if lengths.any():
+        sample = sample / np.maximum(lengths, FAR * np.median(lengths[lengths > 0]))[:, None]
+    centred = sample - np.average(sample, axis=0, weights=weights)
     if weights is not None:
         centred *= np.sqrt(weights / weights.max())[:, None]
     variances, axes = np.linalg.eigh(centred.T @ centred)
-    variances, axes = variances[::-1], axes.T[::-1]
-    enough = 1 + np.searchsorted(np.cumsum(variances), (1 - UNEXPLAINED) * variances.sum())
-    real = max(1, np.count_nonzero(variances > 1e-13 * variances[0]))
-    return np.ascontiguousarray(axes[: min(max(enough, FEWEST_COMPONENTS), MOST_COMPONENTS, real)])
+    enough = 1 + np.searchsorted(np.cumsum(variances[::-1]), (1 - UNEXPLAINED) * variances.sum())
+    return axes.T[::-1][: np.clip(enough, FEWEST_COMPONENTS, MOST_COMPONENTS)]
 
 
 def by_cells(y: Pieces, criterion: str, weights: np.ndarray | None) -> Numbers:

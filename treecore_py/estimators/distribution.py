@@ -1,13 +1,12 @@
 """Trees and forests that predict a whole distribution."""
 
-from copy import copy
 from dataclasses import replace
 from functools import partial
 from math import isqrt
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
+from sklearn.base import RegressorMixin, clone
 
 from treecore_py.data.encoded import Encoded
 from treecore_py.data.targets import normalise, read_numbers
@@ -24,9 +23,8 @@ from treecore_py.estimators.parameters import NONE, RULES, Rule, one_of
 from treecore_py.estimators.tree import Tree
 from treecore_py.growth.forest import Bags, out_of_bag_importances, out_of_bag_scores
 from treecore_py.growth.grower import Grown
-from treecore_py.growth.limits import Limits
 from treecore_py.growth.objectives import NumberObjective
-from treecore_py.growth.predictors import Inputs, Predictors
+from treecore_py.growth.predictors import Inputs
 from treecore_py.growth.subtrees import Subtrees
 from treecore_py.growth.targets import Numbers
 from treecore_py.model.checks import require
@@ -45,7 +43,7 @@ PILOT = {
 CRITERION = one_of("w2", "w1")
 
 
-def _take(y: Responses, rows: Rows) -> Responses:
+def _take(y: Any, rows: Rows) -> Any:
     return y if rows is None else y.take(rows)
 
 
@@ -81,7 +79,7 @@ class DistributionEstimator(RegressorMixin, Estimator):
         return y._pieces
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Inputs, Responses, np.ndarray | None, Rows]:
-        """The rows that have weight, their responses, their weights with a mean of 1, and their places in X."""
+        """The rows with weight, their responses, their weights with a mean of 1, and their places in X."""
         self._check_parameters()
         n_rows, rows, weights = self._read_weights(X, sample_weight)
         inputs = self._read_inputs(X, rows)
@@ -101,16 +99,16 @@ class DistributionEstimator(RegressorMixin, Estimator):
         As with R squared, 1 is perfect, and 0 is as good as the best single distribution for all rows.
         """
         n_rows, rows, weights = self._read_weights(X, sample_weight)
-        predicted, y = self.predict(X)._pieces, _take(self._read_responses(y, n_rows), rows)
-        return scoring.explained(scoring.errors(_take(predicted, rows), y), y, _or_ones(weights, len(y)))
+        predicted, y = _take(self.predict(X)._pieces, rows), _take(self._read_responses(y, n_rows), rows)
+        return scoring.explained(scoring.errors(predicted, y), y, _or_ones(weights, len(y)))
 
     def quantile_model(self, levels: Any) -> Model:
-        """The flat model whose outputs are the quantiles at `levels`, which rules, SQL and ONNX are made from."""
+        """The flat model whose outputs are the quantiles at `levels`: what SQL and ONNX are made from."""
         model = self._leaf_quantile_model(levels)
         if not self.leaves_.additive:
             raise ValueError(
-                "a DistributionForest fitted on plain numbers predicts a mixture of its leaves, whose quantiles "
-                "are not a sum over trees. For quantiles that can be exported, use "
+                "a DistributionForest fitted on plain numbers predicts a mixture of its leaves, whose "
+                "quantiles are not a sum over trees. For quantiles that can be exported, use "
                 "BoostingRegressor(loss='quantile')"
             )
         return model
@@ -139,8 +137,8 @@ class DistributionTree(DistributionEstimator, Tree):
     Parameters
     ----------
     criterion : {"w2", "w1"}
-        With the Mallows distance W2, a leaf is the barycentre of its rows: the mean of each quantile. With the
-        earth mover's distance W1, it is the median of each quantile, which resists outlying rows.
+        With the Mallows distance W2, a leaf is the barycentre of its rows: the mean of each quantile. With
+        the earth mover's distance W1, it is the median of each quantile, which resists outlying rows.
 
     The other parameters are those of `TreeClassifier`.
 
@@ -227,7 +225,7 @@ class DistributionForest(DistributionEstimator, Forest):
     """A random forest that predicts distributions. Under constraints, every quantile is monotone.
 
     Fitted on a `Distributions`, it predicts the barycentre of its leaves. Fitted on plain numbers, it is a
-    quantile regression forest: it predicts the mixture of its leaves, and its splits see spread as well as mean.
+    quantile regression forest: it predicts the mixture of its leaves, and its splits also see spread.
 
     Parameters
     ----------
@@ -299,7 +297,8 @@ class DistributionForest(DistributionEstimator, Forest):
             project = partial(grown.project, nodes) if inputs.constrained else np.asarray
             return replace(trees, values=values), filler.part(runs, project)
 
-        trees, parts = zip(*self._grow(inputs, target, bags, finish=finish), strict=True)
+        batches = self._with_leaf_size(inputs)._grow(inputs, target, bags, finish=finish)
+        trees, parts = zip(*batches, strict=True)
         model, leaves = (
             inputs.model(Trees.join(trees), divisor=float(self.n_estimators)),
             filler.finish(parts),
@@ -315,12 +314,13 @@ class DistributionForest(DistributionEstimator, Forest):
             )
         return self._adopt_leaves(model, leaves, **fitted)
 
-    def _limits(self, predictors: Predictors) -> Limits:
-        limits = super()._limits(predictors)
+    def _with_leaf_size(self, inputs: Inputs) -> Self:
         if self._parameter("min_samples_leaf") is not None:
-            return limits
-        dense = predictors.inputs.constrained or self.criterion == "w1"
-        return replace(limits, min_samples_leaf=max(3, isqrt(predictors.table.n_rows) // 16 if dense else 0))
+            return self
+        dense = inputs.constrained or self.criterion == "w1"
+        return clone(self).set_params(
+            min_samples_leaf=max(3, isqrt(inputs.table.n_rows) // 16 if dense else 0)
+        )
 
     def _for_distributions(
         self, inputs: Inputs, y: Pieces, weights: np.ndarray | None
@@ -347,7 +347,7 @@ class DistributionForest(DistributionEstimator, Forest):
 
     def _residuals(self, inputs: Inputs, y: np.ndarray, weights: np.ndarray | None, seed: int) -> np.ndarray:
         """Out of bag, from a small forest that predicts the mean."""
-        pilot, bags = copy(self).set_params(**PILOT), Bags(seed ^ 1, len(y), len(y) // 4 + 1)
+        pilot, bags = clone(self).set_params(**PILOT), Bags(seed ^ 1, len(y), len(y) // 4 + 1)
         trees = Trees.join(pilot._grow(inputs, Numbers(y, "squared_error", weights), bags))
         means = out_of_bag_scores(inputs.model(trees), inputs.table, bags, count_threads(self.n_jobs))
         return np.nan_to_num(y - means[:, 0])
