@@ -12,6 +12,7 @@ import pytest
 DIALECTS = ("duckdb", "sqlite", "postgresql")
 POSTGRES_TYPES = {
     "double": "float8",
+    "float": "real",
     "int64": "bigint",
     "int32": "integer",
     "bool": "boolean",

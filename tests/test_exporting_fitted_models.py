@@ -96,6 +96,22 @@ def test_text_rules_and_picture_have_every_leaf(fitted):
     pyplot.close(figure)
 
 
+def test_a_code_that_float32_rounds_is_still_a_code():
+    X = pd.DataFrame({"x": np.array([-9.99, -20, 1, 2] * 5, np.float32)})
+    model = tc.TreeRegressor(prune=None, missing_values=[-9.99]).fit(X, [5, 0, 1, 2] * 5)
+    session = onnxruntime.InferenceSession(model.to_onnx().SerializeToString())
+    assert session.run(None, {"X": X.to_numpy(float)})[0].tolist() == [5, 0, 1, 2] * 5
+    assert run("duckdb", model.to_sql("duckdb"), data=X)[1] == [(5,), (0,), (1,), (2,)] * 5
+
+
+def test_a_mixture_of_leaves_has_rules_but_no_sql(table):
+    X, targets = table
+    model = tc.DistributionForest(2, max_depth=2, **CODED).fit(X, targets["number"])
+    assert "mixture" in model.to_text() and "quantile_0.25" in model.rules(quantiles=[0.25, 0.75])
+    with pytest.raises(ValueError, match="mixture"):
+        model.to_sql("duckdb")
+
+
 def test_the_credit_example(tmp_path, capsys):
     runpy.run_path(str(Path(__file__).parent.parent / "examples" / "credit_review.py"))["main"](tmp_path)
     pyplot.close("all")

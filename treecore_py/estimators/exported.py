@@ -30,7 +30,7 @@ class Exported:
         ├─ age <= 25 or missing: no (100%)  [n = 2]
         └─ age > 25: yes (100%)  [n = 2]
         """
-        return write_text(subject_of(self, quantiles), tree)
+        return write_text(subject_of(self, quantiles, by_leaf=True), tree)
 
     def rules(
         self, tree: int | None = None, *, quantiles: Sequence[float] | None = None
@@ -46,7 +46,7 @@ class Exported:
         >>> table["rule"][1], float(table["support"][1]), float(table["purity"][1])
         ('age > 25', 2.0, 1.0)
         """
-        return rule_table(subject_of(self, quantiles), tree)
+        return rule_table(subject_of(self, quantiles, by_leaf=True), tree)
 
     def to_sql(
         self,

@@ -14,7 +14,7 @@ MOST_LEAVES = 30
 
 def tree_html(estimator: Any) -> str:
     """A picture of the tree's top; or its first lines of text, where matplotlib is not installed."""
-    subject, title = subject_of(estimator), html.escape(repr(estimator))
+    subject, title = subject_of(estimator, by_leaf=True), html.escape(repr(estimator))
     if find_spec("matplotlib") is None:
         lines = write_text(subject, None).split("\n")
         text = "\n".join(lines[: 2 * MOST_LEAVES] + ["..."] * (len(lines) > 2 * MOST_LEAVES))

@@ -48,6 +48,8 @@ def write_text(subject: Subject, tree: int | None) -> str:
 def _heading(subject: Subject) -> str:
     """How the trees of an ensemble make a prediction."""
     model, labels = subject.model, subject.labels
+    if subject.mixture:
+        return f"The prediction is the mixture of the leaves reached in {len(model.trees):,} trees."
     total = f"the sum of {len(model.trees):,} trees"
     averaged = model.divisor == len(model.trees) and not model.baseline.any()
     if averaged and model.link in ("identity", "shares", "at_least"):

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from treecore_py.data.encoding import family
 from treecore_py.data.schema import Column, Kind
@@ -24,6 +23,7 @@ class Subject:
 
     model: Model
     quantiles: tuple[float, ...] = ()
+    mixture: bool = False  # the prediction mixes the leaves' distributions, and is no sum of their values
 
     @property
     def ordered(self) -> bool:
@@ -47,17 +47,30 @@ class Subject:
         return [f"prediction_{k}" for k in range(len(self.model.baseline))]
 
 
-def subject_of(estimator: Any, quantiles: Sequence[float] | None = None) -> Subject:
-    """A model of distributions is read at some `quantiles`, and any other as it is."""
-    check_is_fitted(estimator)
+def model_of(estimator: Any) -> Model:
+    if not hasattr(type(estimator), "_model"):
+        raise TypeError(
+            f"a {type(estimator).__name__} is not a treecore model: "
+            "for a LightGBM, XGBoost or scikit-learn model, pass convert(model)"
+        )
+    return estimator._model
+
+
+def subject_of(estimator: Any, quantiles: Sequence[float] | None = None, by_leaf: bool = False) -> Subject:
+    """A model of distributions is read at some `quantiles`, and any other as it is.
+
+    A reader that goes `by_leaf` does not add the trees up, and so can take a mixture too.
+    """
+    model = model_of(estimator)
     if hasattr(estimator, "quantile_model"):
         levels = np.atleast_1d(USUAL_QUANTILES if quantiles is None else quantiles)
-        return Subject(estimator.quantile_model(levels), tuple(levels.tolist()))
+        model = estimator._leaf_quantile_model(levels) if by_leaf else estimator.quantile_model(levels)
+        return Subject(model, tuple(levels.tolist()), mixture=not estimator.leaves_.additive)
     if quantiles is not None:
         raise ValueError(f"quantiles= is for models of distributions, not for a {type(estimator).__name__}")
     if getattr(estimator, "loss", None) == "quantile":
-        return Subject(estimator.model_, tuple(np.unique(estimator.quantile).tolist()))
-    return Subject(estimator.model_)
+        return Subject(model, tuple(np.unique(estimator.quantile).tolist()))
+    return Subject(model)
 
 
 def used_columns(model: Model) -> list[int]:

@@ -18,10 +18,10 @@ def encoded(graph: Graph, schema: Schema) -> str:
         vectors = [graph.input(name, dtype) for name, dtype in zip(schema.names, types, strict=True)]
     else:
         matrix = graph.input("X", np.float64, len(types))
-        if not any(column.kind in LEVELLED for column in schema.columns):
+        if not any(column.kind in LEVELLED or column.rounded_codes for column in schema.columns):
             return matrix
         vectors = [graph.columns(matrix, j) for j in range(len(types))]
-    columns = [_positions(graph, *given) for given in zip(vectors, schema.columns, types, strict=True)]
+    columns = [_encoded_vector(graph, *given) for given in zip(vectors, schema.columns, types, strict=True)]
     return graph.beside([graph("Unsqueeze", column, [1]) for column in columns])
 
 
@@ -32,8 +32,10 @@ def _input_type(column: Column) -> type:
     return object if huge or level_kind(column) == "category" else np.float64
 
 
-def _positions(graph: Graph, vector: str, column: Column, dtype: type) -> str:
+def _encoded_vector(graph: Graph, vector: str, column: Column, dtype: type) -> str:
     if column.kind not in LEVELLED:
+        for held, code in column.rounded_codes.items():
+            vector = graph("Where", graph("Equal", vector, held), code, vector)
         return vector
     if not column.levels:
         return graph("Mul", vector, np.nan)

@@ -63,11 +63,11 @@ def plot_response(
     >>> figure = tc.plot_response(model, X, "bmi")
     """
     check_count("max_rows", max_rows, MOST_ROWS)
+    by_mean = quantiles is None and hasattr(estimator, "quantile_model")
+    subject = Subject(estimator._model) if by_mean else subject_of(estimator, quantiles)
     table = estimator._encode(X)
     if not table.n_rows:
         raise ValueError("X has no rows to draw")
-    by_mean = quantiles is None and hasattr(estimator, "quantile_model")
-    subject = Subject(estimator.model_) if by_mean else subject_of(estimator, quantiles)
     model = subject.model
     j = find_column(model.schema, column, "column")
     about, seen = model.schema.columns[j], next(islice(table.each_column(), j, None)).astype(np.float64)

@@ -17,6 +17,7 @@ from treecore_py.export.plots.style import (
     figure_of,
     literal,
 )
+from treecore_py.export.subject import model_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -63,9 +64,10 @@ def plot_importances(
 
 
 def _named_importances(estimator: Any, given: Any) -> tuple[list[str], np.ndarray]:
-    names = [wording.label(name) for name in estimator._model.schema.names]
+    model = model_of(estimator)
+    names = [wording.label(name) for name in model.schema.names]
     if given is None:
-        linked = estimator._model.linkage is not None
+        linked = model.linkage is not None
         given = estimator.linked_importances() if linked else estimator.feature_importances_
     if hasattr(given, "keys"):
         names, given = [str(name) for name, _ in given.items()], [value for _, value in given.items()]

@@ -50,7 +50,7 @@ def plot_tree(
     """
     from matplotlib import pyplot
 
-    subject = subject_of(estimator, quantiles)
+    subject = subject_of(estimator, quantiles, by_leaf=True)
     check_count("max_leaves", max_leaves, MOST_LEAVES)
     tree = chosen_trees(subject.model, tree)[0]
     figure = pyplot.figure()

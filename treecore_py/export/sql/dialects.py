@@ -24,6 +24,7 @@ class Dialect(ABC):
     fence = (
         ""  # ends a step, so that the planner does not copy its expressions into each place that uses them
     )
+    advice = ""  # a comment for whoever runs the query
     stores_scores = False  # after each batch of trees
     most_columns: float = math.inf
     most_steps: float = math.inf  # that each select from the one before
@@ -123,6 +124,7 @@ class PostgreSQL(Dialect):
 
     title = "PostgreSQL"
     fence = "\n  OFFSET 0"
+    advice = "/* Run SET jit = off first: compiling this query can take longer than running it. */\n"
     stores_scores = True  # planning takes time quadratic in the length of a chain of unstored steps
     most_columns = 1600
 

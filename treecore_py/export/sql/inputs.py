@@ -23,7 +23,9 @@ def encoded(sql: Dialect, table: str, column: Column) -> str:
     if column.kind == "boolean":
         return f"CAST(CAST({value} AS INTEGER) AS {sql.double})"
     if column.kind == "number":
-        return sql.as_number(value)
+        value = sql.as_number(value)
+        cases = [f"WHEN {sql.number(held)} THEN {sql.number(code)}" for held, code in column.rounded_codes.items()]
+        return f"CASE {value} {' '.join(cases)} ELSE {value} END" if cases else value
     if not column.levels:
         return f"CAST(NULL AS {sql.double})"
     kind = level_kind(column)

@@ -47,4 +47,5 @@ class Steps:
         return "  SELECT\n    " + ",\n    ".join(items) + f"\n  FROM {source}"
 
     def finish(self, columns: Selection, order: str = "") -> str:
-        return "WITH " + ",\n".join(self.written) + "\n" + self.select(columns, self.last + order).lstrip()
+        final = self.select(columns, self.last + order).lstrip()
+        return f"WITH {self.sql.advice}" + ",\n".join(self.written) + f"\n{final}"
