@@ -95,6 +95,12 @@ def test_kept_columns_come_first_and_classes_are_sorted(dialect):
     assert [row[0] for row in found] == list("abcde")
 
 
+def test_classes_that_differ_only_in_case_get_numbered_columns():
+    model = Handmade(replace(random_model("softmax", NUMBERS).model_, classes=np.array(["a", "A", "b"])))
+    assert_same("duckdb", model, edge_rows(NUMBERS, 20))
+    assert '"probability_2"' in model.to_sql("duckdb")
+
+
 def test_sqlite_reads_schemas_time_zones_and_the_gaps_of_a_csv_import():
     columns = (Column("seen", "datetime"), Column("amount"))
     model = random_model(columns=columns, oblique=False)
@@ -129,6 +135,8 @@ def test_what_cannot_be_written_is_refused_by_name():
         random_model(columns=WITH_DURATION).to_sql("sqlite")
     with pytest.raises(ValueError, match="cannot tell the columns 'age' and 'Age'"):
         renamed("age", "Age", "c", "d").to_sql("duckdb")
+    with pytest.raises(ValueError, match="'mixed' has levels such as 1 and '1'"):
+        random_model(columns=(Column("mixed", "category", (1, "1")),), oblique=False).to_sql("duckdb")
     with pytest.raises(ValueError, match="NUL"):
         renamed("a\0", "b", "c", "d").to_sql("postgresql")
     with pytest.raises(ValueError, match="not 'oracle'"):

@@ -27,8 +27,8 @@ class Exported:
         >>> model = tc.TreeClassifier(prune=None).fit({"age": [20, 24, 26, 50]}, ["no", "no", "yes", "yes"])
         >>> print(model.to_text())
         all rows  [n = 4]
-        ├─ age <= 25 or missing: no (100%)  [n = 2]
-        └─ age > 25: yes (100%)  [n = 2]
+        ├─ age <= 25: no (100%)  [n = 2]
+        └─ age > 25 or missing: yes (100%)  [n = 2]
         """
         return write_text(subject_of(self, quantiles, by_leaf=True), tree)
 
@@ -43,8 +43,8 @@ class Exported:
         >>> import treecore_py as tc
         >>> model = tc.TreeClassifier(prune=None).fit({"age": [20, 24, 26, 50]}, ["no", "no", "yes", "yes"])
         >>> table = model.rules()
-        >>> table["rule"][1], float(table["support"][1]), float(table["purity"][1])
-        ('age > 25', 2.0, 1.0)
+        >>> table["rule"][0], float(table["support"][0]), float(table["purity"][0])
+        ('age <= 25', 2.0, 1.0)
         """
         return rule_table(subject_of(self, quantiles, by_leaf=True), tree)
 

@@ -150,7 +150,12 @@ class Conditions:
 
     def _rule(self, node: int) -> tuple[int, int, float, int]:
         trees = self.trees
-        return trees.kind.item(node), trees.feature.item(node), trees.threshold.item(node), trees.gaps.item(node)
+        return (
+            trees.kind.item(node),
+            trees.feature.item(node),
+            trees.threshold.item(node),
+            trees.gaps.item(node),
+        )
 
     def _extents(self, kind: int, feature: int, threshold: float, gaps: int) -> tuple[Key, Extent, Extent]:
         key = self.key(kind, feature)

@@ -85,3 +85,14 @@ def level_kind(column: Column) -> Kind:
     """The kind of value that a column's levels are. "category" stands for text, and for a mixture."""
     kinds = sorted(set(map(kind_of, column.levels)))
     return kinds[-1] if len(set(map(family, kinds))) == 1 else "category"
+
+
+def level_texts(column: Column) -> list[str]:
+    """The levels of a column that a format holds as text."""
+    texts = [str(level) for level in column.levels]
+    if len(set(texts)) < len(texts):
+        raise ValueError(
+            f"column {column.name!r} has levels such as 1 and '1' that are the same as text: "
+            "give its values one type, and fit again"
+        )
+    return texts

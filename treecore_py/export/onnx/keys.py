@@ -5,7 +5,7 @@ import numpy as np
 from treecore_py.data.schema import LEVELLED, Column, Schema
 from treecore_py.data.values import to_number
 from treecore_py.export.onnx.graph import Graph
-from treecore_py.export.subject import level_kind
+from treecore_py.export.subject import level_kind, level_texts
 from treecore_py.model.trees import Sums
 
 EXACT_INTEGERS = 2**53
@@ -40,7 +40,7 @@ def _encoded_vector(graph: Graph, vector: str, column: Column, dtype: type) -> s
     if not column.levels:
         return graph("Mul", vector, np.nan)
     if dtype is object:
-        vector, levels = _stripped(graph, vector), np.array([str(level) for level in column.levels], object)
+        vector, levels = _stripped(graph, vector), np.array(level_texts(column), object)
     else:
         vector, levels = (
             graph("Add", vector, 0.0),

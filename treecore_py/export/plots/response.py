@@ -187,7 +187,10 @@ def _draw_curves(
 def _side_axes(ax: Axes, count: int) -> Axes:
     """Axes for `count` strips, in room taken from the right of `ax`."""
     box = ax.get_position()
-    whole = ax.get_subplotspec() or ax.figure.add_gridspec(left=box.x0, right=box.x1, bottom=box.y0, top=box.y1)[0]
+    whole = (
+        ax.get_subplotspec()
+        or ax.figure.add_gridspec(left=box.x0, right=box.x1, bottom=box.y0, top=box.y1)[0]
+    )
     parts = whole.subgridspec(1, 2, width_ratios=(1, min(0.12 * count, 0.8)), wspace=0.03)
     ax.set_subplotspec(parts[0])
     side = ax.figure.add_subplot(parts[1], sharey=ax)

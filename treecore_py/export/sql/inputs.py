@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from treecore_py.data.schema import Column
 from treecore_py.data.values import to_number
 from treecore_py.export.sql.dialects import Dialect
-from treecore_py.export.subject import level_kind
+from treecore_py.export.subject import level_kind, level_texts
 from treecore_py.export.wording import TIME_KINDS
 
 
@@ -24,13 +24,15 @@ def encoded(sql: Dialect, table: str, column: Column) -> str:
         return f"CAST(CAST({value} AS INTEGER) AS {sql.double})"
     if column.kind == "number":
         value = sql.as_number(value)
-        cases = [f"WHEN {sql.number(held)} THEN {sql.number(code)}" for held, code in column.rounded_codes.items()]
+        cases = [
+            f"WHEN {sql.number(held)} THEN {sql.number(code)}" for held, code in column.rounded_codes.items()
+        ]
         return f"CASE {value} {' '.join(cases)} ELSE {value} END" if cases else value
     if not column.levels:
         return f"CAST(NULL AS {sql.double})"
     kind = level_kind(column)
     if kind == "category":
-        value, levels = sql.as_text(value), [sql.text(str(level)) for level in column.levels]
+        value, levels = sql.as_text(value), list(map(sql.text, level_texts(column)))
     elif kind in TIME_KINDS:
         value = sql.microseconds(value, Column(column.name, kind))
         levels = [sql.number(to_number(level)) for level in column.levels]

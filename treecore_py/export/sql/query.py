@@ -135,5 +135,9 @@ def _results(steps: Steps, subject: Subject, scores: list[str]) -> dict[str, str
     if model.classes is None:
         return dict(zip(subject.names, links.numbers(steps, model, scores), strict=True))
     shares = links.probabilities(steps, model, scores)
-    columns = {subject.names[k]: shares[k] for k in np.argsort(model.classes)}
+    order = np.argsort(model.classes)
+    names = [subject.names[k] for k in order]
+    if len(set(map(steps.sql.identity, names))) < len(names):  # such as the classes "a" and "A"
+        names = [f"probability_{k}" for k in range(len(names))]
+    columns = {name: shares[k] for name, k in zip(names, order, strict=True)}
     return columns | {"prediction": links.label(steps, model, scores, shares)}
