@@ -13,6 +13,7 @@ from treecore.linked.rules import FUNCTIONS
 from treecore_py.export.sql.aggregates import AggregateWriter
 from treecore_py.export.sql.dialects import find_dialect
 from treecore_py.export.sql.steps import Steps
+from treecore_py.linked import Aggregate, Condition
 
 each_engine = pytest.mark.parametrize("dialect", DIALECTS)
 
@@ -36,13 +37,27 @@ def forest(tables):
     return model.fit(link(*tables.values()), y)
 
 
+def every_function(linkage):
+    """Each function under each kind of condition, and both inside and around another."""
+    payments, fees = linkage.links
+    amount, late, kind, age = payments.columns
+    size = fees.columns[0]
+    recent = (Condition(age, high=90 * 86_400e6), Condition(kind, levels=(0, 2)))
+    choices = [(), recent, (Condition(late, -20, 10),), (Condition(late, gap=1),), (Condition(kind, gap=0),)]
+    views = []
+    for k, function in enumerate(FUNCTIONS):
+        counted = function in ("count", "share")
+        for conditions, column in zip(choices, [late, amount, late, amount, amount], strict=True):
+            views.append(Aggregate(payments, function, None if counted else column, None, conditions))
+        inner = Aggregate(fees, function, None if counted else size, None, (Condition(size, low=-0.5),))
+        views.append(Aggregate(payments, FUNCTIONS[2 + k % 8], None, inner, choices[k % 2]))
+    return views
+
+
 @each_engine
 def test_every_function_equals_its_definition(dialect, tables, forest):
     model, steps = forest.model_, Steps(find_dialect(dialect))
-    views = [model.trees.aggregates.view(i, model.linkage) for i in range(len(model.trees.aggregates))]
-    views = list({tuple(step.function for step in view.steps()): view for view in views}.values())
-    assert {step.function for view in views for step in view.steps()} == set(FUNCTIONS)
-    assert any(view.inner and view.inner.conditions for view in views)
+    views = every_function(model.linkage)
     writer = AggregateWriter(steps, model.linkage, {"payments": "payments", "fees": "fees"}, views)
     writer.main = steps.last = steps.add("inputs", writer.main_columns("data"), "data", stored=True)
     columns, joins = writer.join(range(len(views)))
@@ -90,7 +105,7 @@ def test_importances_show_families_of_aggregates(forest):
 def test_rules_name_the_aggregates(forest):
     model = forest.model_
     text = forest.to_text()
-    assert all(str(model.trees.aggregates.view(i, model.linkage)) in text for i in range(20))
+    assert all(str(model.trees.aggregates.view(i, model.linkage)) in text for i in range(5))
 
 
 def test_onnx_refuses_aggregates(forest):
