@@ -54,17 +54,33 @@ def every_function(linkage):
     return views
 
 
-@each_engine
-def test_every_function_equals_its_definition(dialect, tables, forest):
-    model, steps = forest.model_, Steps(find_dialect(dialect))
-    views = every_function(model.linkage)
-    writer = AggregateWriter(steps, model.linkage, {"payments": "payments", "fees": "fees"}, views)
+def evaluated(dialect, linkage, views, tables):
+    """(aggregates, main rows)"""
+    steps = Steps(find_dialect(dialect))
+    writer = AggregateWriter(steps, linkage, {"payments": "payments", "fees": "fees"}, views)
     writer.main = steps.last = steps.add("inputs", writer.main_columns("data"), "data", stored=True)
     columns, joins = writer.join(range(len(views)))
     _, found = run(dialect, steps.finish(columns, joins + " ORDER BY row_id"), **tables)
-    oracle = Oracle(link(*tables.values()))
-    for view, column in zip(views, np.array(found, float).T, strict=True):
+    return np.array(found, float).T
+
+
+@each_engine
+def test_every_function_equals_its_definition(dialect, tables, forest):
+    linkage, oracle = forest.model_.linkage, Oracle(link(*tables.values()))
+    views = every_function(linkage)
+    for view, column in zip(views, evaluated(dialect, linkage, views, tables), strict=True):
         np.testing.assert_allclose(column, oracle.column(view), 1e-9, 1e-9, err_msg=str(view))
+
+
+@each_engine
+def test_infinite_values_aggregate_as_in_predict(dialect, tables, forest):
+    amounts = np.random.default_rng(0).choice([np.inf, -np.inf, 1, 2, 3], len(tables["payments"]))
+    tables, model = tables | {"payments": tables["payments"].assign(amount=amounts)}, forest.model_
+    expected = forest.top_aggregates(link(*tables.values()), 1000)
+    views = [model.trees.aggregates.view(i, model.linkage) for i in range(len(model.trees.aggregates))]
+    views = [view for view in views if view.column and view.column.name == "amount"]
+    found = evaluated(dialect, model.linkage, views, tables)
+    np.testing.assert_allclose(found, expected[list(map(str, views))].T)
 
 
 @each_engine

@@ -2,6 +2,7 @@
 
 import base64
 import re
+import sys
 from itertools import combinations
 from xml.etree import ElementTree
 
@@ -14,6 +15,7 @@ from handmade import NUMBERS, WITH_DURATION, edge_rows, random_model
 from matplotlib import pyplot
 from matplotlib.text import Text
 from sklearn.datasets import load_wine
+from sklearn.tree import DecisionTreeClassifier
 
 import treecore_py as tc
 from treecore_py.data.schema import Column
@@ -124,10 +126,19 @@ def test_a_fitted_tree_shows_itself_in_a_notebook_and_names_stay_text():
     assert not pyplot.get_fignums()
 
 
+def test_without_matplotlib_a_notebook_shows_the_text(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    model = tc.TreeClassifier(prune=None).fit({"<b>": [1, 2, 3, 4]}, [0, 0, 1, 1])
+    page = model._repr_mimebundle_()["text/html"]
+    assert "&lt;b&gt;" in page and "<b>" not in page and "all rows" in page
+
+
 def test_mistakes_are_named():
     model, rows = random_model(columns=NUMBERS), edge_rows(NUMBERS, 5)
     with pytest.raises(ValueError, match="'plain'"):
         tc.plot_response(model, rows, "plane")
+    with pytest.raises(TypeError, match="pass convert"):
+        tc.plot_tree(DecisionTreeClassifier())
     with pytest.raises(ValueError, match="max_leaves must be"):
         tc.plot_tree(model, max_leaves=0)
     with pytest.raises(ValueError, match="each of 4 columns"):

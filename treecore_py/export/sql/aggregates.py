@@ -155,7 +155,8 @@ def _function(sql: Dialect, name: str, function: str, chosen: str) -> str:
         return _quantile(sql, name, QUARTERS[function], chosen)
     if function == "std":
         spread = f"sqrt(sum(({chosen} - {name}_mean) * ({chosen} - {name}_mean)) / NULLIF({count}, 0))"
-        return f"CASE WHEN min({chosen}) = max({chosen}) THEN 0 ELSE {sql.nan_to_null(spread)} END"
+        spread = f"COALESCE({sql.nan_to_null(spread)}, {sql.number(math.inf)})"  # if a value is infinite
+        return f"CASE WHEN min({chosen}) = max({chosen}) THEN 0 WHEN {count} > 0 THEN {spread} END"
     return {
         "count": count,
         "share": f"{count} / count(*)",
