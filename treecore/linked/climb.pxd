@@ -10,6 +10,7 @@ from treecore.memory cimport Growing, Scratch
 
 cdef struct Scored:
     double score
+    const double* known  # its value for every main row, or NULL
     Rule rule
 
 

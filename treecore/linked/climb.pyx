@@ -58,10 +58,15 @@ cdef class Climber(KeySearch):
 
     cdef void fill(self, Py_ssize_t rule, const uint32_t* rows, Py_ssize_t size, double* out) noexcept nogil:
         """The candidates are numbered after the kept rules."""
+        cdef Py_ssize_t i
+        cdef const Scored* peak = self.peaks + max(rule - self.kept.size, 0)
         if rule < self.kept.size:
             self.evaluator.apply(<const Rule*>self.kept.data + rule, rows, size, out)
+        elif peak.known == NULL:
+            self.evaluator.apply(&peak.rule, rows, size, out)
         else:
-            self.evaluator.apply(&self.peaks[rule - self.kept.size].rule, rows, size, out)
+            for i in range(size):
+                out[i] = peak.known[rows[i]]
 
     cdef Py_ssize_t candidate(self, int which, int* direction) noexcept nogil:
         direction[0] = self.peaks[which].rule.direction
@@ -130,7 +135,7 @@ cdef class Climber(KeySearch):
         self.evaluator.apply(rule, self.sample.rows, self.sample.size, self.keys)
         cdef double score = judge.score(self.keys, rule.direction)
         if score > best.score or (score == best.score and rule.n_conditions < best.rule.n_conditions):
-            best.rule, best.score = rule[0], score
+            best.rule, best.score, best.known = rule[0], score, NULL
             return True
         return False
 

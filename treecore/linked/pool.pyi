@@ -22,4 +22,5 @@ class PoolClimber(Climber):
         effort: tuple[int, int, int],
         known: Known,
         n_draws: int,
+        climbing_rows: int,
     ) -> None: ...

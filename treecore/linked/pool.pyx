@@ -1,5 +1,6 @@
 """A search that starts from a pool of random aggregates whose values are already known."""
 
+from cpython.pyport cimport PY_SSIZE_T_MAX
 from libc.stdint cimport uint64_t
 
 from treecore.keys cimport Judge
@@ -11,7 +12,7 @@ from treecore.memory cimport Scratch
 
 cdef enum:
     DRAWS_PER_ROW = 4  # a small node cannot tell many rules apart
-    CLIMBING_ROWS = 256
+    AMPLE = 10  # a node of this many samples can afford longer climbs, up to this many times as long
 
 
 cdef class Scatterer(Climber):
@@ -39,32 +40,36 @@ cdef class Scatterer(Climber):
 
 
 cdef class Known:
-    """The values of each rule of a pool by main row, as float32: close enough to rank rules by."""
+    """The values of each rule of a pool by main row."""
 
     cdef Scratch scratch
-    cdef const float** columns
+    cdef const double** columns
 
     def __cinit__(self, list columns):
         self.scratch = Scratch()
-        self.columns = <const float**>self.scratch.zeros(len(columns), sizeof(float*))
+        self.columns = <const double**>self.scratch.zeros(len(columns), sizeof(double*))
         for i, column in enumerate(columns):
-            self.columns[i] = <const float*>self.scratch.hold(column, "f4")
+            self.columns[i] = <const double*>self.scratch.hold(column, "f8")
 
 
 cdef class PoolClimber(Climber):
-    """Each node scores `n_draws` rules of the pool. In a large one, the best of them then climb.
+    """Each node scores `n_draws` rules of the pool. With `climbing_rows` rows, the best then climb.
 
     The pool is `processes`, with their values in `known`.
     """
 
     cdef Known known
-    cdef Py_ssize_t n_draws
+    cdef Py_ssize_t n_draws, climbing_rows, fewest_steps
 
-    def __init__(self, evaluator, processes, tested, typical, effort, Known known not None, int n_draws):
+    def __init__(
+        self, evaluator, processes, tested, typical, effort, Known known not None, n_draws, climbing_rows
+    ):
         super().__init__(evaluator, processes, tested, typical, "random", effort)
         self.known, self.n_draws = known, min(n_draws, len(processes))
+        self.climbing_rows, self.fewest_steps = climbing_rows, self.n_steps
 
     cdef int propose(self, Judge judge) except -1 nogil:
+        cdef Py_ssize_t size = judge.sample(PY_SSIZE_T_MAX).size
         self._start(judge)
         cdef Py_ssize_t i, first, stop, n_draws = min(self.n_draws, DRAWS_PER_ROW * self.sample.size)
         for i in range(self.n_climbs):
@@ -72,7 +77,8 @@ cdef class PoolClimber(Climber):
         for i in range(n_draws):
             first, stop = i * self.n_processes // n_draws, (i + 1) * self.n_processes // n_draws
             self._try(judge, first + roll(&self.dice, stop - first), self.peaks + i % self.n_climbs)
-        if self.sample.size >= CLIMBING_ROWS:
+        if size >= self.climbing_rows:
+            self.n_steps = self.fewest_steps * min(1 + size // (AMPLE * self.sample_size), AMPLE)
             self._shuffle_columns()
             for i in range(self.n_climbs):
                 if self.peaks[i].score > 0:
@@ -116,10 +122,10 @@ cdef class PoolClimber(Climber):
                 self._improves(judge, &trial, peak)
 
     cdef void _try(self, Judge judge, Py_ssize_t rule, Scored* best) noexcept nogil:
-        cdef const float* known = self.known.columns[rule]
+        cdef const double* known = self.known.columns[rule]
         cdef Py_ssize_t i
         for i in range(self.sample.size):
             self.keys[i] = known[self.sample.rows[i]]
         cdef double score = judge.score(self.keys, self.processes[rule].direction)
         if score > best.score:
-            best.rule, best.score = self.processes[rule], score
+            best.rule, best.score, best.known = self.processes[rule], score, known

@@ -1,7 +1,6 @@
 """Aggregates as columns over all main rows."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -37,18 +36,14 @@ def each_column(
         yield from map_threads(evaluate, range(first, stop), n_threads)
 
 
-def useful_columns(
-    rules: Aggregates, columns: Iterator[np.ndarray], dtype: Any
-) -> tuple[Aggregates, list[np.ndarray]]:
+def useful_columns(rules: Aggregates, columns: Iterator[np.ndarray]) -> tuple[Aggregates, list[np.ndarray]]:
     """The rules whose columns are neither constant nor a repeat of an earlier one, and those columns."""
-    chosen, kept, alike = [], [], {}  # type: ignore[var-annotated]
+    kept: dict[int, np.ndarray] = {}
+    alike: dict[tuple[int, bytes], list[np.ndarray]] = {}
     for i, column in enumerate(columns):
-        with np.errstate(over="ignore"):
-            column = column.astype(dtype, copy=False)
-        bits = column.view(f"u{column.itemsize}")
-        earlier = alike.setdefault((int(bits.sum()), bits[:16].tobytes()), [])
+        bits = column.view(np.uint64)
+        earlier = alike.setdefault((int(column.view(np.uint32).sum()), bits[:16].tobytes()), [])
         if (bits != bits[0]).any() and not any((bits == other).all() for other in earlier):
             earlier.append(bits)
-            chosen.append(i)
-            kept.append(column)
-    return rules.take(np.array(chosen, np.intp)), kept
+            kept[i] = column
+    return rules.take(np.array(list(kept), np.intp)), list(kept.values())

@@ -18,6 +18,7 @@ from treecore_py.linked.scouting import scout
 from treecore_py.linked.space import Space
 
 SEARCHES = (*STRATEGIES, "simple")
+CLIMBING_ROWS = 256  # in a smaller node, the pooled search would climb on noise
 
 
 class Effort(NamedTuple):
@@ -53,8 +54,10 @@ class PoolSearch(PoolClimber, Kept):
     def __init__(self, space: Space, pool: Aggregates, known: Known, alone: bool) -> None:
         # Among very few child rows, a condition says little that splits on plain aggregates cannot.
         draws = len(pool) if alone else math.ceil(min(math.sqrt(len(pool)), 2 * space.rows_seen))
-        effort = Effort(6, 32, 1024) if alone else Effort(1 + (draws > 10), 6, 256)
-        super().__init__(space.evaluator(), pool.records, space.tested, space.typical, effort, known, draws)
+        climbing_rows = CLIMBING_ROWS if alone else max(CLIMBING_ROWS, len(space.children) // 32)
+        effort = Effort(6, 32, 1024) if alone else Effort(1 + (draws > 10), 6, min(climbing_rows, 1024))
+        choices = pool.records, space.tested, space.typical
+        super().__init__(space.evaluator(), *choices, effort, known, draws, climbing_rows)
 
 
 class AggregateKeys:

@@ -1,7 +1,5 @@
 """The aggregates that a fit may choose from."""
 
-from typing import Any
-
 import numpy as np
 
 from treecore.linked.evaluate import Evaluator
@@ -37,9 +35,9 @@ class Space:
         every = range(len(self.frequencies))
         return Evaluator(self.linkage.layout(), self.children, self.processes[:0], every, False)
 
-    def compute(self, rules: Aggregates, dtype: Any = np.float64) -> tuple[Aggregates, list[np.ndarray]]:
+    def compute(self, rules: Aggregates) -> tuple[Aggregates, list[np.ndarray]]:
         """Those of `rules` that say something new, and their columns."""
-        return useful_columns(rules, each_column(rules, self.linkage, self.children, self.n_threads), dtype)
+        return useful_columns(rules, each_column(rules, self.linkage, self.children, self.n_threads))
 
     def plain(self) -> Aggregates:
         """Where two give the same column, the more familiar comes first."""
@@ -59,7 +57,7 @@ class Space:
             )
             for share, kinds in parts
         ]
-        rules, values = self.compute(Aggregates.of(np.concatenate(drawn)).distinct()[0], np.float32)
+        rules, values = self.compute(Aggregates.of(np.concatenate(drawn)).distinct()[0])
         return rules, Known(values)
 
     def _count_codes(self) -> np.ndarray:
