@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import copy_context
 from numbers import Integral
 from typing import TypeVar
 
@@ -59,7 +60,10 @@ def map_threads(function: Callable[[Item], Result], items: Iterable[Item], n_thr
         finally:
             _local.failures = outer
 
-    threads = [threading.Thread(target=work, daemon=True) for _ in range(min(n_threads, len(jobs)) - 1)]
+    threads = [  # NumPy finds its allocator, and so the memory budget, in the context
+        threading.Thread(target=copy_context().run, args=(work,), daemon=True)
+        for _ in range(min(n_threads, len(jobs)) - 1)
+    ]
     try:
         for thread in threads:
             thread.start()

@@ -116,6 +116,10 @@ cdef class HistogramSplitter:
                     self.split_node(parent)
         return before, self.nodes.table.size
 
+    def smaller_side(self, Py_ssize_t leaf):
+        """The child whose histogram `split` will ask for: 0 for the left, 1 for the right."""
+        return 2 * self.kept(leaf).left.count > self.nodes.at(leaf).count
+
     def steps(self, double[::1] out):
         """Write each node of the tree's Newton step to its entry of `out`."""
         cdef Py_ssize_t node

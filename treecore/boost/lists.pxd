@@ -28,7 +28,7 @@ cdef class RowLists:
     cdef uint32_t* rows
     cdef uint32_t* spare
     cdef const double* weights
-    cdef int64_t first_position
+    cdef const uint32_t* positions
     cdef Growing by_node
     cdef Py_ssize_t root
     cdef uint8_t* marks

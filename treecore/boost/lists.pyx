@@ -32,6 +32,7 @@ cdef inline void sort_out(RowLists self, Py_ssize_t chunk) noexcept nogil:
     cdef const uint32_t* rows = self.rows + span.start
     cdef const uint8_t* marks = self.marks
     cdef const double* weights = self.weights
+    cdef const uint32_t* positions = self.positions
     cdef uint32_t* front = self.spare + span.start
     cdef uint32_t* back = front + span.size - 1
     cdef Py_ssize_t i, n_left = 0
@@ -40,7 +41,8 @@ cdef inline void sort_out(RowLists self, Py_ssize_t chunk) noexcept nogil:
         for i in range(span.size):
             front[n_left] = back[n_left - i] = row = span.start + i
             n_left += (weights == NULL or weights[row] > 0) & (
-                parting.fraction == 1 or draw_uniform(parting.seed, self.first_position + row) < parting.fraction
+                parting.fraction == 1
+                or draw_uniform(parting.seed, row if positions == NULL else positions[row]) < parting.fraction
             )
     elif parting.stripe.step == 1 and not parting.marked:
         for i in range(span.size):
@@ -114,11 +116,12 @@ cdef inline void add_values(RowLists self, int64_t first) noexcept nogil:
 cdef class RowLists:
     """Works in `room`, a zeroed uint32 (2, rows + SPARE_ROWS); `room[0]` is the list that spans refer to.
 
-    Rows of weight 0 are never learned from. Row i draws as position `first_position + i` of the whole table.
+    Rows of weight 0 are never learned from. Row i draws as row `positions[i]` of the whole table, or as i.
     """
 
-    def __init__(self, Codes table, weights, room, int64_t first_position, Team team):
-        self.memory, self.table, self.team, self.first_position = Scratch(), table, team, first_position
+    def __init__(self, Codes table, weights, room, positions, Team team):
+        self.memory, self.table, self.team = Scratch(), table, team
+        self.positions = <const uint32_t*>self.memory.hold(positions, np.uint32)
         self.weights = <const double*>self.memory.hold(weights, np.float64)
         self.rows = <uint32_t*>self.memory.hold(room, np.uint32)
         self.spare = self.rows + table.n_rows + AHEAD

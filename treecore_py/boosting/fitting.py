@@ -1,5 +1,6 @@
 """A whole fit: bin the rows, let held-out ones choose the number of rounds, and keep the model."""
 
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 import numpy as np
@@ -8,17 +9,16 @@ from treecore.sampling import seed_at
 from treecore_py.boosting.losses import Loss
 from treecore_py.boosting.rounds import Course, HistogramRounds, KeyedRounds, Rounds
 from treecore_py.boosting.settings import Settings
-from treecore_py.boosting.stopping import Trial, held_out_parts, run_until_stale
+from treecore_py.boosting.shares import HeldOut, Place, in_process
+from treecore_py.boosting.stopping import held_out_parts, run_until_stale
+from treecore_py.data.batches import Batched
 from treecore_py.data.encoded import Encoded
 from treecore_py.growth.binning import Binning
 from treecore_py.growth.limits import Limits
 from treecore_py.growth.predictors import Predictors
 from treecore_py.growth.progress import Progress
 from treecore_py.model.model import Model
-from treecore_py.threads import team_of
 
-CELLS_PER_THREAD = 10_000  # each column counts as 400 rows more, for its scans
-MOST_TRANSPOSED_COLUMNS = 100  # past this, parting rows is too small a share of the work to pay for the copy
 UNVALIDATED_ROUNDS = 100  # for a table too small to hold any rows out
 
 
@@ -51,7 +51,7 @@ def boost(
     validation: Validation | None,
     plan: Plan,
 ) -> Outcome:
-    settings, n_train, n_columns = plan.settings, len(y), len(predictors.directions)
+    settings, n_train = plan.settings, len(y)
     tables, binned = [predictors.inputs.table], [predictors.table]
     if validation is not None:
         tables.append(validation.table)
@@ -59,14 +59,23 @@ def boost(
         y = np.concatenate([y, validation.y])
     y = loss.rescale(y, n_train)
     binning = Binning.learn(predictors.schema, predictors.table, settings.max_bins, plan.n_threads)
-    transposed = n_columns <= MOST_TRANSPOSED_COLUMNS
-    codes = binning.encode(binned, len(y), predictors.directions, plan.n_threads, transposed)
-    with team_of(min(plan.n_threads, 1 + (len(y) + 400) * n_columns // CELLS_PER_THREAD)) as team:
+    with _placed(binning, binned, predictors.directions, y, plan.n_threads) as place:
         rate, subsample = (float(settings.parameters[name]) for name in ("learning_rate", "subsample"))
-        course = Course(predictors, tables, codes, y, loss, plan.limits, rate, subsample, plan.groups, team)
+        course = Course(predictors, tables, place, y, loss, plan.limits, rate, subsample, plan.groups)
         rounds, n_rounds, losses = _run(course, weights, validation, plan)
         cuts = np.array(rounds.cuts[:n_rounds]) if loss.kernel == "ordinal" else None
         return Outcome(rounds.model(n_rounds), n_rounds, losses * loss.error_unit(), cuts)
+
+
+def _placed(
+    binning: Binning, tables: list[Encoded], directions: np.ndarray, y: np.ndarray, n_threads: int
+) -> AbstractContextManager[Place]:
+    """Bin the rows where the training rows are."""
+    if isinstance(tables[0], Batched) and tables[0].source.remote:
+        from treecore_py.large.remote import on_workers  # needs Dask
+
+        return on_workers(binning, tables, directions, y)
+    return in_process(binning, tables, directions, y, n_threads)
 
 
 def _run(
@@ -88,7 +97,7 @@ def _run(
     for number, rows in enumerate(parts):
         learning = judged.copy()
         learning[rows] = 0
-        trials.append(Trial(start(course, learning, plan.seed + number), rows, judged[rows]))
+        trials.append(start(course, learning, plan.seed + number, HeldOut(rows, judged[rows])))
     del judged
     if trials:
         patience = settings.parameters["n_iter_no_change"] if settings.stops else n_rounds
@@ -96,10 +105,10 @@ def _run(
             losses = run_until_stale(trials, n_rounds, patience, progress)
         n_rounds = int(np.argmin(losses)) + 1 if settings.stops else n_rounds
         if not settings.refits:
-            return trials[0].rounds, n_rounds, losses
+            return trials[0], n_rounds, losses
         n_rounds = round(n_rounds * (1 + settings.fraction / 2))  # more rows bear more rounds
         trials.clear()
-    rounds = start(course, weights, plan.seed)
+    rounds = start(course, weights, plan.seed, None)
     with Progress(n_rounds, settings.verbose, "round") as progress:
         for _ in range(n_rounds):
             rounds.advance()

@@ -1,7 +1,6 @@
 """How many rounds to run: held-out rows say when the loss has stopped falling."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -24,30 +23,16 @@ def held_out_parts(y: np.ndarray, seed: int, fraction: float, n_parts: int) -> l
     return [rows for rows in parts if 0 < len(rows) < len(y)]
 
 
-@dataclass(frozen=True, eq=False)
-class Trial:
-    """A run, and the rows that it is judged on."""
-
-    rounds: Rounds
-    rows: np.ndarray
-    weights: np.ndarray
-
-    def total_error(self) -> float:
-        rounds = self.rounds
-        errors = rounds.loss.errors(rounds.course.y[self.rows], rounds.scores[:, self.rows])
-        return float((errors * self.weights).sum())
-
-
 def run_until_stale(
-    trials: Sequence[Trial], most_rounds: int, patience: int, progress: Progress
+    trials: Sequence[Rounds], most_rounds: int, patience: int, progress: Progress
 ) -> np.ndarray:
     """Advance the trials together until `patience` rounds bring no new best. Returns each round's mean loss."""
     losses: list[float] = []
-    best, weight = 0, sum(trial.weights.sum() for trial in trials)
+    best, weight = 0, sum(trial.held_out.weights.sum() for trial in trials if trial.held_out)
     while len(losses) < most_rounds and len(losses) - best <= patience:
         for trial in trials:
-            trial.rounds.advance()
-        losses.append(sum(trial.total_error() for trial in trials) / weight)
+            trial.advance()
+        losses.append(sum(trial.share.total_error(trial.loss) for trial in trials) / weight)
         best = len(losses) - 1 if losses[-1] < losses[best] else best
         progress.advance()
     return np.array(losses)

@@ -25,6 +25,9 @@ class Cells:
     levels: list[Any] | None = None
     gaps: np.ndarray | None = None
 
+    def __len__(self) -> int:
+        return len(self.values)
+
     def take(self, rows: np.ndarray | None) -> "Cells":
         if rows is None:
             return self

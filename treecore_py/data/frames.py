@@ -62,6 +62,8 @@ def read_cells(column: Any) -> Cells:
     """The cells of one column of any library, or of a sequence."""
     if isinstance(column, np.ndarray):
         return from_array(column)
+    if isinstance(column, Cells):
+        return column
     for cls in type(column).__mro__:
         if reader := _READERS.get(cls.__module__.partition(".")[0]):
             return reader(column)

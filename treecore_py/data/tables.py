@@ -48,12 +48,8 @@ def read_table(
         X = as_matrix(X)
     shape = X.shape if frame is None else (frame.n_rows, len(frame.labels))
     n_rows = shape[0] if rows is None else len(rows)
-    if n_rows == 0 or shape[1] == 0:
-        what = "feature" if n_rows else "sample"
-        raise ValueError(f"X has 0 {what}(s) (shape={(n_rows, shape[1])}) while a minimum of 1 is required.")
-    outline = _outline(range(shape[1]) if frame is None else frame.labels)
-    categorical = _categorical_positions(outline, categorical_features)
-    add_codes = _code_adder(outline, missing_values)
+    labels = range(shape[1]) if frame is None else frame.labels
+    outline, categorical, add_codes = read_options(labels, n_rows, categorical_features, missing_values)
 
     if frame is None and is_numeric(X):
         X = X if rows is None else X[rows]
@@ -68,6 +64,18 @@ def read_table(
             columns.append(add_codes(describe(name, cells, j in categorical)))
             data.append(encode_cells(columns[j], cells))
     return Schema(tuple(columns), outline.named), Encoded(data, n_rows)
+
+
+def read_options(
+    labels: Any, n_rows: int, categorical_features: Any, missing_values: Any
+) -> tuple[Schema, set[int], Callable[[Column], Column]]:
+    """A training table's names, the positions of its declared categories, and what gives a column its codes."""
+    if n_rows == 0 or len(labels) == 0:
+        what, shape = "feature" if n_rows else "sample", (n_rows, len(labels))
+        raise ValueError(f"X has 0 {what}(s) (shape={shape}) while a minimum of 1 is required.")
+    outline = _outline(labels)
+    categorical = _categorical_positions(outline, categorical_features)
+    return outline, categorical, _code_adder(outline, missing_values)
 
 
 def encode(schema: Schema, X: Any) -> Encoded:
@@ -124,7 +132,7 @@ def _code_adder(outline: Schema, missing_values: Any) -> Callable[[Column], Colu
 
 def _encode_frame(schema: Schema, frame: Frame) -> Encoded:
     in_order = frame.labels == schema.names
-    places = list(range(len(frame.labels))) if in_order else _match(schema, frame.labels)
+    places = list(range(len(frame.labels))) if in_order else match_columns(schema, frame.labels)
     if frame.n_rows <= FEW_ROWS and frame.cells is not None:
         cells = frame.cells(bool(schema.recoded))
         few = encode_few(schema, cells if in_order else cells[:, places], lambda j: frame.column(places[j]))
@@ -145,7 +153,7 @@ def _encode_frame(schema: Schema, frame: Frame) -> Encoded:
     return Encoded(data, frame.n_rows)
 
 
-def _match(schema: Schema, labels: list[Any]) -> list[int]:
+def match_columns(schema: Schema, labels: list[Any]) -> list[int]:
     """The position among `labels` of each column of the schema."""
     names = [f"x{label}" if type(label) is int and not schema.named else str(label) for label in labels]
     places = {name: j for j, name in enumerate(names)}

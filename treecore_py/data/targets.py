@@ -188,7 +188,7 @@ def _columns(given: Any, n_rows: int | None, what: str) -> tuple[list[Cells], bo
         raise TypeError(f"{what} must be dense, not a sparse matrix")
     if (frame := as_frame(given)) is not None:
         columns, table = [frame.column(j) for j in range(len(frame.labels))], True
-    elif is_series(given):
+    elif is_series(given) or isinstance(given, Cells):
         columns, table = [given], False
     else:
         array = given if np.ma.is_masked(given) else np.asarray(given)

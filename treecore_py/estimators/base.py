@@ -10,6 +10,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 
 from treecore_py import storage
+from treecore_py.data.batches import Batched, Batches, read_batches
 from treecore_py.data.constraints import read_directions
 from treecore_py.data.encoded import Encoded
 from treecore_py.data.tables import count_rows, encode, read_table
@@ -29,6 +30,7 @@ from treecore_py.growth.limits import UNLIMITED, Limits, read_limits, share_of
 from treecore_py.growth.oblique import ObliqueKeys
 from treecore_py.growth.predictors import Inputs, Predictors
 from treecore_py.growth.targets import Target
+from treecore_py.large.entry import predicts_large
 from treecore_py.linked import AggregateKeys, Relational, read_linked
 from treecore_py.model import links
 from treecore_py.model.importances import gain_shares
@@ -73,6 +75,8 @@ class Estimator(Explained, Exported, Linked, BaseEstimator):
 
     @staticmethod
     def _count_rows(X: Any) -> int:
+        if isinstance(X, Batches):
+            return X.n_rows
         return len(X) if isinstance(X, Relational) else count_rows(X)
 
     def _read_weights(self, X: Any, sample_weight: Any) -> tuple[int, Rows, np.ndarray | None]:
@@ -88,7 +92,8 @@ class Estimator(Explained, Exported, Linked, BaseEstimator):
         )
         if isinstance(X, Relational):
             return Inputs(*read_linked(X, categorical, codes, constraints, rows))
-        schema, table = read_table(X, categorical, codes, rows)
+        read = read_batches if isinstance(X, Batches) else read_table
+        schema, table = read(X, categorical, codes, rows)
         return Inputs(schema, table, read_directions(schema, constraints))
 
     def _limits(self, predictors: Predictors) -> Limits:
@@ -141,7 +146,7 @@ class Estimator(Explained, Exported, Linked, BaseEstimator):
             return fitted.linkage.encode(fitted.schema, X)
         if isinstance(X, Relational):
             raise TypeError("X is a Relational, but the model was fitted on a single table")
-        return encode(fitted.schema, X)
+        return Batched(X, fitted.schema) if isinstance(X, Batches) else encode(fitted.schema, X)
 
     def _encode(self, X: Any) -> Encoded:
         return self._encode_as(self._model, X)
@@ -150,6 +155,7 @@ class Estimator(Explained, Exported, Linked, BaseEstimator):
         table = self._encode(X)
         return self.model_.predictor.raw(table, self._parameter("n_jobs"))
 
+    @predicts_large
     def apply(self, X: Any) -> np.ndarray:
         """The leaf that each row reaches in each tree, as (rows, trees) positions within the tree."""
         table = self._encode(X)
@@ -220,10 +226,12 @@ class Classifier(ClassifierMixin, Estimator):
         shares = links.probabilities(model, raw)
         return shares if model.sorted_classes is None else shares[:, model.sorted_classes]
 
+    @predicts_large
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class; the median one if classes are ordered; the cheapest if there are costs."""
         return self._labels(self._model, self._raw(X))
 
+    @predicts_large
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each of `classes_`, as (rows, classes)."""
         return self._probabilities(self._model, self._raw(X))
@@ -243,6 +251,7 @@ class Regressor(RegressorMixin, Estimator):
         numbers = links.numbers(model, raw)
         return numbers[:, 0] if numbers.shape[1] == 1 else numbers
 
+    @predicts_large
     def predict(self, X: Any) -> np.ndarray:
         """One number per row, or (rows, outputs) where there are several outputs or quantiles."""
         return self._numbers(self._model, self._raw(X))

@@ -34,6 +34,7 @@ from treecore_py.estimators.parameters import (
     one_of,
 )
 from treecore_py.growth.predictors import Inputs
+from treecore_py.large.entry import fits_large, predicts_large
 from treecore_py.model.model import Model
 from treecore_py.storage import stored
 from treecore_py.threads import count_threads
@@ -49,6 +50,7 @@ class Boosting(Estimator):
     n_estimators_: int
     cuts_by_round_: np.ndarray | None
 
+    _fits_on_workers = True
     _rules: ClassVar[dict[str, Rule]] = {
         "n_estimators": integer(1) | NONE,
         "learning_rate": POSITIVE | AUTO,
@@ -176,6 +178,7 @@ class BoostingClassifier(Classifier, Boosting):
     ) -> None:
         self._set_parameters(locals())
 
+    @fits_large
     def fit(
         self,
         X: Any,
@@ -216,6 +219,7 @@ class BoostingClassifier(Classifier, Boosting):
         return (self._probabilities(*stage) for stage in self._stages(X))
 
     @available_if(lambda self: self._has_decision_function())
+    @predicts_large
     def decision_function(self, X: Any) -> np.ndarray:
         """The log odds of `classes_[1]`; with more classes, one score for each, whose softmax is its probability."""
         raw = self._raw(X)
@@ -306,6 +310,7 @@ class BoostingRegressor(Regressor, Boosting):
             )
         return losses.Quantiles(tuple(map(float, levels)))
 
+    @fits_large
     def fit(
         self,
         X: Any,

@@ -27,6 +27,7 @@ from treecore_py.growth.objectives import NumberObjective
 from treecore_py.growth.predictors import Inputs
 from treecore_py.growth.subtrees import Subtrees
 from treecore_py.growth.targets import Numbers
+from treecore_py.large.entry import fits_large, predicts_large
 from treecore_py.model.checks import require
 from treecore_py.model.model import Model
 from treecore_py.model.trees import LEAF, Trees
@@ -88,6 +89,7 @@ class DistributionEstimator(RegressorMixin, Estimator):
     def _adopt_leaves(self, model: Model, leaves: LeafStore, **fitted: Any) -> Self:
         return self._adopt(model_=_with_values(model, leaves.means()[:, None]), leaves_=leaves, **fitted)
 
+    @predicts_large
     def predict(self, X: Any) -> Distributions:
         """The distribution of each row."""
         leaves = _leaves(self._model, self._encode(X), self.n_jobs)
@@ -176,6 +178,7 @@ class DistributionTree(DistributionEstimator, Tree):
     ) -> None:
         self._set_parameters(locals())
 
+    @fits_large
     def fit(self, X: Any, y: Distributions, sample_weight: Any = None) -> Self:
         inputs, pieces, weights, rows = self._read(X, y, sample_weight)
         if not isinstance(pieces, Pieces):
@@ -281,6 +284,7 @@ class DistributionForest(DistributionEstimator, Forest):
     ) -> None:
         self._set_parameters(locals())
 
+    @fits_large
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         inputs, y, weights, rows = self._read(X, y, sample_weight)
         bags, n_threads = self._bags(len(y), self._seed()), count_threads(self.n_jobs)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from treecore_py.data.encoded import Encoded
+from treecore_py.large.entry import predicts_large
 from treecore_py.review.reasons import Reason, reason_codes
 from treecore_py.review.shap import explainer_of
 
@@ -17,6 +18,7 @@ class Explained:
     _encode: Callable[[Any], Encoded]
     _parameter: Callable[[str], Any]
 
+    @predicts_large
     def shap_values(self, X: Any) -> np.ndarray:
         """Exact TreeSHAP values: (rows, columns), or (rows, columns, scores) if there are several scores.
 

@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,11 +11,12 @@ from sklearn.metrics import r2_score
 from treecore_py.data.targets import read_costs
 from treecore_py.estimators.base import Classifier, Estimator, Regressor, Rows
 from treecore_py.estimators.parameters import Rule, one_of
-from treecore_py.growth.forest import Bags, grow_forest, out_of_bag_importances, out_of_bag_scores
+from treecore_py.growth.forest import Bags, out_of_bag_importances, out_of_bag_scores, spread_forest
 from treecore_py.growth.grower import Grower, Grown
 from treecore_py.growth.limits import share_of
 from treecore_py.growth.predictors import Inputs
 from treecore_py.growth.targets import Classes, Numbers, Target
+from treecore_py.large.entry import fits_large
 from treecore_py.model import links
 from treecore_py.model.model import Model
 from treecore_py.model.trees import Trees
@@ -45,12 +47,15 @@ class Forest(Estimator):
         self, inputs: Inputs, target: Target, bags: Bags, first: int = 0, finish: Any = Grown.finish
     ) -> list:
         """`finish` of each batch of the trees from number `first` on."""
-        n_threads, predictors = count_threads(self.n_jobs), self._predictors(inputs, "forest")
+        trees, grower = range(first, self.n_estimators), partial(self._grower, inputs, target, bags)
+        return spread_forest(grower, bags, trees, finish, self.n_jobs, self.verbose)
+
+    def _grower(self, inputs: Inputs, target: Target, bags: Bags, n_threads: int) -> Grower:
+        predictors = self._predictors(inputs, "forest")
         limits = replace(
             self._limits(predictors), undiscounted_rows=25 + 0.016 * (bags.n_draws or bags.n_rows)
         )
-        grower = Grower(predictors, target, limits, self.max_bins, n_threads)
-        return grow_forest(grower, bags, range(first, self.n_estimators), finish, n_threads, self.verbose)
+        return Grower(predictors, target, limits, self.max_bins, n_threads)
 
     def _earlier_trees(self, inputs: Inputs, target: Target) -> list[Trees]:
         if not (self._parameter("warm_start") and self.__sklearn_is_fitted__()):
@@ -182,6 +187,7 @@ class ForestClassifier(Classifier, Forest):
     ) -> None:
         self._set_parameters(locals())
 
+    @fits_large
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self._check_parameters()
         inputs, labels, weights, rows = self._read(X, y, sample_weight)
@@ -247,6 +253,7 @@ class ForestRegressor(Regressor, Forest):
     ) -> None:
         self._set_parameters(locals())
 
+    @fits_large
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self._check_parameters()
         inputs, numbers, weights, rows = self._read(X, y, sample_weight, several=True)

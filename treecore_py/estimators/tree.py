@@ -26,6 +26,7 @@ from treecore_py.growth.predictors import Inputs, Predictors
 from treecore_py.growth.pruning import Fold, Pruner, choose_step, deal, leaving_out, read_folds
 from treecore_py.growth.subtrees import Subtrees
 from treecore_py.growth.targets import Classes, Numbers
+from treecore_py.large.entry import fits_large, predicts_large
 from treecore_py.model.checks import check_array, require
 from treecore_py.storage import stored
 from treecore_py.threads import count_threads
@@ -67,7 +68,7 @@ class Tree(ShownAsTree, Estimator):
         n_threads = n_threads if n_rows * len(inputs.directions) > SERIAL_CELLS else 1
         folds = self._folds(objective, n_rows, X, y, rows)
         predictors = self._predictors(inputs, "tree", self._parameter("l1") or 0.0)
-        grower = Grower(predictors, objective.target, self._limits(predictors), None, n_threads)
+        grower = Grower(predictors, objective.target, self._limits(predictors), self._parameter("max_bins"), n_threads)
         pruner = Pruner(grower, objective)
         subtrees = pruner.grow((np.arange(n_rows, dtype=np.uint32), None))
         held_out, price = None, subtrees.price_at(self.ccp_alpha or 0)
@@ -164,6 +165,7 @@ class Tree(ShownAsTree, Estimator):
         other.__dict__ = vars(self) | attributes
         return other
 
+    @predicts_large
     def apply(self, X: Any) -> np.ndarray:
         """The position in the tree of the leaf that each row reaches."""
         return super().apply(X)[:, 0]
@@ -186,6 +188,8 @@ class TreeClassifier(Classifier, Tree):
         Take the smallest tree whose held-out loss is within one standard error of the best.
     ccp_alpha : float or None
         Prune at this price per leaf, whatever `prune` says.
+    max_bins : int or None
+        The bins per numeric column, for large tables; None gives exact thresholds.
 
     docs/parameters.md describes the parameters that all estimators share.
 
@@ -215,6 +219,7 @@ class TreeClassifier(Classifier, Tree):
         max_leaf_nodes: int | None = None,
         min_samples_leaf: int | float = 1,
         min_weight_fraction_leaf: float = 0.0,
+        max_bins: int | None = None,
         oblique: bool = False,
         aggregate_search: str | None = None,
         class_order: Any = None,
@@ -227,6 +232,7 @@ class TreeClassifier(Classifier, Tree):
     ) -> None:
         self._set_parameters(locals())
 
+    @fits_large
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self._check_parameters()
         inputs, labels, weights, rows = self._read(X, y, sample_weight)
@@ -280,6 +286,7 @@ class TreeRegressor(Regressor, Tree):
         max_leaf_nodes: int | None = None,
         min_samples_leaf: int | float = 1,
         min_weight_fraction_leaf: float = 0.0,
+        max_bins: int | None = None,
         linear_leaves: bool = False,
         oblique: bool = False,
         aggregate_search: str | None = None,
@@ -290,6 +297,7 @@ class TreeRegressor(Regressor, Tree):
     ) -> None:
         self._set_parameters(locals())
 
+    @fits_large
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self._check_parameters()
         inputs, numbers, weights, rows = self._read(X, y, sample_weight, several=True)

@@ -1,6 +1,6 @@
 """From encoded columns to bin codes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +11,7 @@ from treecore.codes import Codes
 from treecore.columns import Columns
 from treecore.edges import find_edges, gather
 from treecore.sampling import uniforms
+from treecore_py.data.batches import Batched
 from treecore_py.data.encoded import Encoded
 from treecore_py.data.schema import Schema
 from treecore_py.model.predictor import BYTE, count_levels, missing_codes
@@ -21,8 +22,6 @@ EDGE_SAMPLE = 200_000
 COLUMNS_AT_ONCE = 8  # one cache line of a row of float64
 CELLS_PER_CALL = 1 << 21
 SERIAL_CELLS = 100_000
-
-Allocate = Callable[[tuple[int, ...], type], np.ndarray]
 
 
 def spread_sample(n_rows: int, most: int = EDGE_SAMPLE) -> np.ndarray:
@@ -46,6 +45,8 @@ class Binning:
         cls, schema: Schema, table: Encoded, max_bins: int | None, n_threads: int, exact: bool = False
     ) -> "Binning":
         rows = spread_sample(table.n_rows) if max_bins else np.arange(table.n_rows)
+        if isinstance(table, Batched) and max_bins:
+            table, rows = table.sample(rows), np.arange(len(rows))
         codes, levels = missing_codes(schema), count_levels(schema)
         by_column = table.data[rows].tocsc() if table.sparse else None
         columns = None if table.sparse else table.columns()
@@ -87,14 +88,13 @@ class Binning:
         directions: np.ndarray,
         n_threads: int,
         by_column: bool = True,
-        allocate: Allocate = np.empty,
     ) -> Codes:
         """The codes of `n_rows` rows that come in several tables. `by_column` adds a transposed copy."""
         bins, is_narrow = self.bins(), self.n_codes <= BYTE
         narrow, wide = np.flatnonzero(is_narrow), np.flatnonzero(~is_narrow)
-        rows = allocate((n_rows, len(narrow)), np.uint8)
-        stripes = allocate((len(narrow), n_rows), np.uint8) if by_column else None
-        words = allocate((len(wide), n_rows), np.uint32)
+        rows = np.empty((n_rows, len(narrow)), np.uint8)
+        stripes = np.empty((len(narrow), n_rows), np.uint8) if by_column else None
+        words = np.empty((len(wide), n_rows), np.uint32)
 
         def write(job: tuple[Columns, int, int, int]) -> None:
             columns, start, stop, first = job

@@ -1,10 +1,12 @@
-"""Bagging: each tree's sample, growing the trees on threads, and what the rows left out say."""
+"""Bagging: each tree's sample, growing the trees on threads or workers, and what the rows left out say."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
+from joblib.parallel import get_active_backend
+from sklearn.utils.parallel import Parallel, delayed
 
 from treecore.sampling import bootstrap, seed_at, uniforms
 from treecore_py.data.encoded import Encoded
@@ -12,9 +14,10 @@ from treecore_py.growth.grower import Grower, Grown, Sample
 from treecore_py.growth.policy import CACHED_ROWS
 from treecore_py.growth.progress import Progress
 from treecore_py.growth.targets import Target
+from treecore_py.large.budget import within_budget
 from treecore_py.model.importances import columns_used
 from treecore_py.model.model import Model
-from treecore_py.threads import map_threads, runs
+from treecore_py.threads import count_threads, map_threads, runs
 
 Finished = TypeVar("Finished")
 MOST_TREES_AT_ONCE = 8
@@ -42,25 +45,56 @@ class Bags:
         return np.flatnonzero(out)
 
 
-def grow_forest(
-    grower: Grower,
+def spread_forest(
+    make_grower: Callable[[int], Grower],
     bags: Bags,
     trees: range,
     finish: Callable[[Grown], Finished],
-    n_threads: int,
+    n_jobs: int | None,
     verbose: bool | None,
 ) -> list[Finished]:
-    """`finish` of each batch of trees, in order. Small trees grow several at once, to share each kernel call."""
+    """`finish` of each batch of trees, in order: on threads, or on the joblib backend that the user has chosen.
+
+    Small trees grow several at once, to share each kernel call. `make_grower` takes a number of threads.
+    """
     at_once = max(1, min(MOST_TREES_AT_ONCE, CACHED_ROWS // bags.n_rows))
+    batches = [trees[a:b] for a, b in runs(len(trees), at_once)]
+    backend, chosen_jobs = get_active_backend(prefer="threads")
     with Progress(len(trees), verbose) as progress:
+        if getattr(backend, "supports_sharedmem", False) or not batches:
+            return grow_batches(make_grower, bags, batches, finish, count_threads(n_jobs), progress.advance)
+        n_workers = backend.effective_n_jobs(n_jobs or chosen_jobs or -1)
+        shares = [batches[a:b] for a, b in runs(len(batches), -(-len(batches) // n_workers))]
+        jobs = (delayed(grow_share)(make_grower, bags, share, finish) for share in shares)
+        finished = Parallel(n_workers, batch_size=1)(jobs)
+        return [batch for share in finished for batch in share]
 
-        def grow_batch(batch: range) -> Finished:
-            seeds = np.array([bags.tree_seed(tree) for tree in batch], np.uint64)
-            grown = grower.grow([bags.sample(tree) for tree in batch], seeds)
-            progress.advance(len(batch))
-            return finish(grown)
 
-        return map_threads(grow_batch, [trees[a:b] for a, b in runs(len(trees), at_once)], n_threads)
+def grow_batches(
+    make_grower: Callable[[int], Grower],
+    bags: Bags,
+    batches: list[range],
+    finish: Callable[[Grown], Finished],
+    n_threads: int,
+    advance: Callable[[int], None],
+) -> list[Finished]:
+    grower = make_grower(n_threads)
+
+    def grow_batch(batch: range) -> Finished:
+        seeds = np.array([bags.tree_seed(tree) for tree in batch], np.uint64)
+        grown = grower.grow([bags.sample(tree) for tree in batch], seeds)
+        advance(len(batch))
+        return finish(grown)
+
+    return map_threads(grow_batch, batches, n_threads)
+
+
+def grow_share(
+    make_grower: Callable[[int], Grower], bags: Bags, batches: list[range], finish: Callable[[Grown], Finished]
+) -> list[Finished]:
+    """One worker's trees. It bins the table for itself, which costs less than a few trees."""
+    with within_budget():
+        return grow_batches(make_grower, bags, batches, finish, 1, lambda _: None)
 
 
 def tree_scores(model: Model, table: Encoded, tree: int) -> np.ndarray:

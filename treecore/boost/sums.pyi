@@ -1,0 +1,3 @@
+import numpy as np
+
+def rounded_sum(values: np.ndarray) -> float: ...

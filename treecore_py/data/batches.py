@@ -1,0 +1,183 @@
+"""Tables that come a batch at a time. Nothing read from one depends on where its batches end."""
+
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
+from functools import cached_property, partial
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from treecore_py.data.cells import EXACT_INTEGERS, Cells
+from treecore_py.data.describe import describe, has_huge_integers
+from treecore_py.data.encoded import Encoded
+from treecore_py.data.encoding import encode_column, naming
+from treecore_py.data.frames import read_cells
+from treecore_py.data.schema import Schema
+from treecore_py.data.tables import match_columns, read_options
+from treecore_py.data.text import MANY_CODES
+
+Result = TypeVar("Result")
+Job = Callable[[list[Any]], Result]  # of one batch's columns, which are pandas' or Arrow's
+EXAMPLES_AT_ONCE = 32  # batches whose examples are kept apart before they are merged
+
+
+class Batches:
+    """Rows in order, under the column `labels`."""
+
+    labels: list[Any]
+    n_rows: int
+    remote = False  # whether the rows must stay where they are
+
+    def map(self, job: Job[Result], labels: Sequence[Any], rows: np.ndarray | None = None) -> Iterator[Result]:
+        """`job` of the columns `labels` of each batch in turn, with just the ascending `rows` if given."""
+        raise NotImplementedError
+
+    def join(self, parts: list[Any]) -> Any:
+        """One column from its parts, as their own library would make it."""
+        raise NotImplementedError
+
+    def without(self, labels: Sequence[Any]) -> Self:
+        rest = copy(self)
+        rest.labels = [label for label in self.labels if label not in labels]
+        return rest
+
+    def cells(self, label: Any) -> Cells:
+        """One whole column."""
+        return join_cells([cells for [cells] in self.map(copy_cells, [label])])
+
+
+def rows_within(rows: np.ndarray, first: int, size: int) -> np.ndarray:
+    """Those of the ascending `rows` that are in a batch, counted from its first."""
+    start, stop = np.searchsorted(rows, [first, first + size])
+    return rows[start:stop] - first
+
+
+def copy_cells(columns: list[Any]) -> list[Cells]:
+    """Cells that do not keep the reader's buffers alive."""
+    return [Cells(c.kind, c.values.copy(), c.levels, c.gaps) for c in map(read_cells, columns)]
+
+
+def join_cells(parts: list[Cells]) -> Cells:
+    parts = [part for part in parts if len(part.values)] or parts[:1] or [Cells("number", np.zeros(0))]
+    if all(part.levels is None for part in parts):
+        gaps = None
+        if any(part.gaps is not None for part in parts):
+            gaps = np.concatenate([p.values != p.values if p.gaps is None else p.gaps for p in parts])
+        return Cells(parts[0].kind, np.concatenate([part.values for part in parts]), gaps=gaps)
+    listed = [part.distinct() if part.levels is None else (part.levels, part.values) for part in parts]
+    index: dict[Any, int] = {}
+    values = [
+        np.array([*(index.setdefault(level, len(index)) for level in levels), -1], np.int32)[positions]
+        for levels, positions in listed
+    ]
+    joined = Cells(next(part.kind for part in parts if part.levels is not None), np.concatenate(values), list(index))
+    check_order(joined, parts)
+    return joined
+
+
+def check_order(whole: Cells, parts: list[Cells]) -> None:
+    """Batches list their levels separately, and an order that is pieced together could be the wrong one."""
+    if whole.kind != "ordered":
+        return
+    places = {level: place for place, level in enumerate(whole.levels or ())}
+    for part in parts:
+        if (np.diff([places[level] for level in part.levels or ()]) < 0).any():
+            raise TypeError(
+                f"the ordered levels differ between parts of the table, as in {(part.levels or [])[:8]}. "
+                "Give every part the same levels in the same order"
+            )
+
+
+def examples(column: Any, categorical: bool) -> Any:
+    """A few of a column's rows, from which `describe` draws the same conclusions as from all."""
+    cells = read_cells(column)
+    if categorical or cells.levels is not None:
+        values, positions = cells.distinct()
+        rows = np.full(len(values) + 1, -1)
+        rows[positions] = np.arange(len(positions))
+        return column.take(rows[rows >= 0])
+    if has_huge_integers(cells.values):
+        return column.take(np.flatnonzero((cells.values >= EXACT_INTEGERS) | (cells.values <= -EXACT_INTEGERS)))
+    return column.take(np.arange(min(1, len(column))))
+
+
+def each_examples(names: list[str], categorical: set[int], columns: list[Any]) -> list[Any]:
+    found = []
+    for j, column in enumerate(columns):
+        with naming(names[j]):
+            found.append(examples(column, j in categorical))
+    return found
+
+
+def read_batches(
+    X: Batches, categorical_features: Any, missing_values: Any, rows: np.ndarray | None
+) -> tuple[Schema, "Batched"]:
+    """As `read_table`. It takes one pass, and keeps only the columns' levels."""
+    n_rows = X.n_rows if rows is None else len(rows)
+    outline, categorical, add_codes = read_options(X.labels, n_rows, categorical_features, missing_values)
+    names = outline.names
+
+    def merge(batches: list[list[Any]]) -> list[Any]:
+        columns = []
+        for name, parts in zip(names, zip(*batches, strict=True), strict=True):
+            with naming(name):
+                columns.append(X.join([part for part in parts if len(part)]))
+                if (whole := read_cells(columns[-1])).kind == "ordered":
+                    check_order(whole, [read_cells(part) for part in parts if len(part)])
+        return each_examples(names, categorical, columns)
+
+    kept: list[list[Any]] = []
+    for found in X.map(partial(each_examples, names, categorical), X.labels, rows):
+        kept = [merge(kept), found] if len(kept) == EXAMPLES_AT_ONCE else [*kept, found]
+    columns = []
+    for j, column in enumerate(merge(kept)):
+        # Whether text is taken for codes depends on the number of rows, up to this many.
+        repeated = np.arange(max(len(column), min(n_rows, 2 * MANY_CODES))) % len(column)
+        with naming(names[j]):
+            columns.append(add_codes(describe(names[j], read_cells(column.take(repeated)), j in categorical)))
+    schema = Schema(tuple(columns), outline.named)
+    return schema, Batched(X, schema, rows)
+
+
+def encode_batch(schema: Schema, columns: list[Any]) -> Encoded:
+    return Encoded(list(map(encode_column, schema.columns, columns)), len(columns[0]))
+
+
+class Batched(Encoded):
+    """The `rows` of `source`, or all, encoded on demand. `blocks` and `sample` keep no batch; the rest use `data`."""
+
+    def __init__(self, source: Batches, schema: Schema, rows: np.ndarray | None = None) -> None:
+        self.source, self.schema, self.rows, self.linked = source, schema, rows, None
+        self.n_rows = source.n_rows if rows is None else len(rows)
+        self.labels = [source.labels[place] for place in match_columns(schema, source.labels)]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Batched, (self.source, self.schema, self.rows)
+
+    @property
+    def sparse(self) -> bool:
+        return False
+
+    def blocks(self) -> Iterator[tuple[slice, Encoded]]:
+        first = 0
+        for block in self.source.map(partial(encode_batch, self.schema), self.labels, self.rows):
+            if block.n_rows:
+                yield slice(first, first + block.n_rows), block
+                first += block.n_rows
+
+    @cached_property
+    def data(self) -> list[np.ndarray]:  # type: ignore[override]
+        """Every column in full."""
+        columns = [np.empty(0, np.float32)] * len(self.labels)
+        for rows, block in self.blocks():
+            for j, part in enumerate(block.data):
+                if rows.start == 0 or not np.can_cast(part.dtype, columns[j].dtype):
+                    wider = np.empty(self.n_rows, np.promote_types(part.dtype, columns[j].dtype))
+                    wider[: rows.start], columns[j] = columns[j][: rows.start], wider
+                columns[j][rows] = part
+        return columns
+
+    def sample(self, rows: np.ndarray) -> Encoded:
+        """The ascending `rows`, read in one pass."""
+        chosen = Batched(self.source, self.schema, rows if self.rows is None else self.rows[rows])
+        return Encoded(chosen.data, len(rows))

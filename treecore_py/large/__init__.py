@@ -1,0 +1,1 @@
+"""Tables that are not in memory: Parquet files, and frames on Dask workers."""

@@ -1,0 +1,125 @@
+"""A Dask frame as batches that stay on their workers, and waiting for workers that may die."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import dask
+import dask.dataframe as dd
+import distributed
+import numpy as np
+from dask.dataframe.dispatch import concat
+
+from treecore_py.data.batches import Batches, Job, Result, rows_within
+from treecore_py.model.trees import offsets
+
+POLL_SECONDS = 0.5
+Partition = dict[Any, Any]  # pandas series by label
+
+
+class Beside(NamedTuple):
+    """The label of a series that came beside the frame."""
+
+    position: int
+
+
+def lost(workers: Collection[str]) -> RuntimeError:
+    return RuntimeError(
+        f"the Dask worker {', '.join(sorted(workers))} was lost, and its rows with it. No model was fitted: "
+        "fit again on the workers that remain"
+    )
+
+
+def patiently(wait: Callable[..., Result], check: Callable[[], None]) -> Result:
+    """The result of `wait`. Meanwhile `check` is called, and raises if it would never come."""
+    while True:
+        try:
+            return wait(timeout=POLL_SECONDS)
+        except TimeoutError:
+            check()
+
+
+def _bundle(frame: Any, *beside: Any, positions: list[int]) -> Partition:
+    return dict(frame.items()) | {Beside(at): series for at, series in zip(positions, beside, strict=True)}
+
+
+def _count_rows(columns: list[Any]) -> int:
+    return len(columns[0])
+
+
+def _apply(job: Job[Result], labels: Sequence[Any], rows: np.ndarray | None, part: Partition) -> Result:
+    return job([part[label] if rows is None else part[label].take(rows) for label in labels])
+
+
+class DaskBatches(Batches):
+    """One batch for each partition."""
+
+    remote = True
+
+    def __init__(self, frame: dd.DataFrame, beside: dict[int, dd.Series]) -> None:
+        try:
+            self.client = distributed.get_client()
+        except ValueError:
+            raise ValueError("fitting on a Dask frame needs a cluster: create a distributed.Client first") from None
+        self.labels, self.seen = list(frame.columns), set(self.client.nthreads())
+        if not self.labels:
+            raise ValueError("X has no columns")
+        # One expression, so that a merge or shuffle is done once, and gives them all one order of rows.
+        bundles = dd.map_partitions(
+            partial(_bundle, positions=list(beside)),
+            frame,
+            *beside.values(),
+            meta=(None, object),
+            align_dataframes=False,
+            enforce_metadata=False,
+            transform_divisions=False,
+        )
+        self.parts = self.client.compute(bundles.to_delayed())
+        self.start = offsets(list(self.map(_count_rows, self.labels[:1])))
+        self.n_rows = int(self.start[-1])
+
+    def check_workers(self) -> None:
+        """Dask computes a lost partition again, so long as it has a worker to do it on."""
+        alive = self.client.nthreads()
+        if self.seen and not alive:
+            raise lost(self.seen)
+        self.seen.update(alive)
+
+    def jobs(self, job: Job[Result], labels: Sequence[Any], rows: np.ndarray | None) -> list[Callable]:
+        """What `map` does to each of `parts`."""
+        if rows is None:
+            return [partial(_apply, job, labels, None)] * len(self.parts)
+        spans = zip(self.start, np.diff(self.start), strict=False)
+        return [partial(_apply, job, labels, rows_within(rows, *span)) for span in spans]
+
+    def map(self, job: Job[Result], labels: Sequence[Any], rows: np.ndarray | None = None) -> Iterator[Result]:
+        tasks = zip(self.jobs(job, labels, rows), self.parts, strict=True)
+        futures = [self.client.submit(own, part, pure=False) for own, part in tasks]
+        patiently(partial(distributed.wait, futures), self.check_workers)
+        for future in futures:
+            yield patiently(future.result, self.check_workers)
+
+    def join(self, parts: list[Any]) -> Any:
+        ordered = [part for part in parts if getattr(part.dtype, "ordered", False)]
+        if any(part.dtype != ordered[0].dtype for part in ordered):
+            raise TypeError("the ordered levels differ between partitions. Give them all the same dtype")
+        return concat([part.reset_index(drop=True) for part in parts])
+
+
+def open_frame(frame: dd.DataFrame, others: list[Any]) -> tuple[DaskBatches, list[Any]]:
+    """The frame's batches, and `others` with whatever was lazy in them computed."""
+    beside = {
+        at: other
+        for at, other in enumerate(others)
+        if isinstance(other, dd.Series) and other.npartitions == frame.npartitions
+    }
+    source = DaskBatches(frame, beside)
+
+    def computed(at: int, other: Any) -> Any:
+        if at in beside:
+            return source.cells(Beside(at))
+        if dask.is_dask_collection(other):
+            return patiently(source.client.compute(other).result, source.check_workers)
+        return other
+
+    return source, [computed(at, other) for at, other in enumerate(others)]

@@ -1,0 +1,103 @@
+"""What lets an estimator's methods take an Arrow dataset or a Dask frame. Other input passes straight through."""
+
+import sys
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+from treecore_py.data.batches import Batches
+from treecore_py.data.constraints import suggestion
+from treecore_py.large.budget import within_budget
+from treecore_py.threads import count_threads
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+VALIDATION = ("X_val", "y_val", "sample_weight_val")
+
+
+def _is_instance(value: Any, module: str, name: str) -> bool:
+    """Without importing the module: nobody can hold one of its objects before that."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def is_dataset(X: Any) -> bool:
+    return _is_instance(X, "pyarrow.dataset", "Dataset")
+
+
+def is_dask_frame(X: Any) -> bool:
+    return _is_instance(X, "dask.dataframe", "DataFrame")
+
+
+def _open_dataset(estimator: Any, X: Any) -> Any:
+    from treecore_py.large.parquet import ParquetBatches
+
+    return ParquetBatches(X, threaded=count_threads(getattr(estimator, "n_jobs", None)) > 1)
+
+
+def _refuse_unserved(estimator: Any) -> None:
+    name = type(estimator).__name__
+    if not getattr(estimator, "_fits_on_workers", False):
+        raise TypeError(
+            f"{name} cannot be fitted on a Dask frame; only boosting can. Pass X.compute() or a Parquet "
+            "dataset. A forest then spreads its trees under joblib.parallel_config(backend='dask')"
+        )
+    if estimator.oblique:
+        raise ValueError("oblique=True needs the rows in one process, so it cannot be used on a Dask frame")
+    if estimator.max_bins is None:
+        raise ValueError("max_bins=None needs the rows in one process, so it cannot be used on a Dask frame")
+
+
+def _read_named(source: Batches, given: Any, what: str) -> Any:
+    """The column that `given` names, if it is a name."""
+    if not isinstance(given, str):
+        return given
+    if given not in source.labels:
+        nearest = suggestion(given, list(map(str, source.labels)))
+        raise ValueError(f"{what} is {given!r}, but the table has no such column{nearest}")
+    return source.cells(given)
+
+
+def _open(estimator: Any, X: Any, y: Any, weights: Any) -> tuple[Any, Any, Any]:
+    """The batches of the predictors, and the target and weights in full."""
+    if is_dask_frame(X):
+        from treecore_py.large.cluster import open_frame
+
+        source, (y, weights) = open_frame(X, [y, weights])
+    elif is_dataset(X):
+        source = _open_dataset(estimator, X)
+        source.check_nothing_hidden()
+    else:
+        return X, y, weights
+    named = [given for given in (y, weights) if isinstance(given, str)]
+    return source.without(named), _read_named(source, y, "y"), _read_named(source, weights, "sample_weight")
+
+
+def fits_large(fit: Method) -> Method:
+    @wraps(fit)
+    def fit_any(self: Any, X: Any, y: Any, sample_weight: Any = None, **more: Any) -> Any:
+        if not any(is_dataset(table) or is_dask_frame(table) for table in (X, more.get("X_val"))):
+            return fit(self, X, y, sample_weight, **more)
+        self._check_parameters()
+        if is_dask_frame(X):
+            _refuse_unserved(self)
+        with within_budget():
+            training = _open(self, X, y, sample_weight)
+            if "X_val" in more:
+                more |= zip(VALIDATION, _open(self, *map(more.get, VALIDATION)), strict=True)
+            return fit(self, *training, **more)
+
+    return cast(Method, fit_any)
+
+
+def predicts_large(predict: Method) -> Method:
+    @wraps(predict)
+    def predict_any(self: Any, X: Any) -> Any:
+        if is_dask_frame(X):
+            from treecore_py.large.lazy import predict_lazily
+
+            return predict_lazily(self, predict.__name__, X)
+        if not is_dataset(X):
+            return predict(self, X)
+        with within_budget():
+            return predict(self, _open_dataset(self, X))
+
+    return cast(Method, predict_any)
