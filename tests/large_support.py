@@ -26,7 +26,13 @@ def loans(n_rows=3000, seed=0):
         }
     )
     X.loc[n_rows - 20 :, "late"] = pd.NA
-    score = X.income.fillna(1) - 0.6 * X.grade.cat.codes + (X.city == "Oslo") + (X.age == -7) + X.zip % 3000 / 2000
+    score = (
+        X.income.fillna(1)
+        - 0.6 * X.grade.cat.codes
+        + (X.city == "Oslo")
+        + (X.age == -7)
+        + X.zip % 3000 / 2000
+    )
     score += X.branch.str.endswith("7") + rng.normal(size=n_rows)
     return X, score.to_numpy(np.float64)
 

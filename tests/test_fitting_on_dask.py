@@ -42,7 +42,11 @@ def spread(client, frame, cuts=(1, 400, 400, 1100, 2500)):
 @pytest.mark.parametrize(
     ("model", "y", "weights"),
     [
-        (tc.BoostingRegressor(6, monotone_constraints=RISING, subsample=0.6, max_features=0.5), SCORE, WEIGHTS),
+        (
+            tc.BoostingRegressor(6, monotone_constraints=RISING, subsample=0.6, max_features=0.5),
+            SCORE,
+            WEIGHTS,
+        ),
         (tc.BoostingRegressor(3, loss="quantile", quantile=[1e-7, 0.5, 0.8], subsample=0.7), SCORE, None),
         (tc.BoostingRegressor(4, loss="absolute_error", monotone_constraints=RISING), SCORE.round(), WEIGHTS),
         (tc.BoostingRegressor(4, loss="huber", max_leaf_nodes=None, max_depth=4), SCORE, None),
@@ -65,7 +69,9 @@ def test_a_long_table_with_a_named_target_gives_the_model_of_memory(client):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(230_000, 3)), columns=list("abc"))
     y = frame.a * frame.b > rng.normal(size=len(frame))
-    model = tc.BoostingClassifier(3, random_state=0).fit(spread(client, frame.assign(y=y), [70_001, 150_000]), "y")
+    model = tc.BoostingClassifier(3, random_state=0).fit(
+        spread(client, frame.assign(y=y), [70_001, 150_000]), "y"
+    )
     assert_same_fit(model, clone(model).fit(frame, y))
 
 
@@ -138,7 +144,9 @@ def test_a_finished_fit_leaves_no_actor(client):
 
 def test_a_killed_worker_gives_an_error_and_no_model(client, monkeypatch):
     victim, pid = client.run(os.getpid).popitem()
-    monkeypatch.setattr("treecore_py.growth.progress.Progress.advance", lambda _: os.kill(pid, signal.SIGKILL))
+    monkeypatch.setattr(
+        "treecore_py.growth.progress.Progress.advance", lambda _: os.kill(pid, signal.SIGKILL)
+    )
     model = tc.BoostingRegressor(5)
     with pytest.raises(RuntimeError, match=f"{victim} was lost"):
         model.fit(spread(client, X), SCORE)

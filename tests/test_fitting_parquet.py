@@ -138,7 +138,9 @@ def test_orders_that_disagree_between_files_are_refused(tmp_path):
         tc.BoostingRegressor(2).fit(ds.dataset(tmp_path), "y")
 
 
-@pytest.mark.parametrize("damage", [lambda data: data[:-50], lambda data: data[:4] + bytes(3000) + data[3004:]])
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[:-50], lambda data: data[:4] + bytes(3000) + data[3004:]]
+)
 def test_a_damaged_file_is_named(tmp_path, damage):
     dataset, path = write(tmp_path, X.assign(y=SCORE)), tmp_path / "003.parquet"
     path.write_bytes(damage(path.read_bytes()))

@@ -6,6 +6,7 @@ from treecore_py.estimators.boosting import BoostingClassifier, BoostingRegresso
 from treecore_py.estimators.distribution import DistributionForest, DistributionTree
 from treecore_py.estimators.forest import ForestClassifier, ForestRegressor
 from treecore_py.estimators.monotone_tree import MonotoneTreeClassifier
+from treecore_py.estimators.streaming import StreamingTreeClassifier
 from treecore_py.estimators.tree import TreeClassifier, TreeRegressor
 from treecore_py.export.plots import plot_importances, plot_pruning, plot_response, plot_tree
 from treecore_py.linked import Relational, Table
@@ -26,6 +27,7 @@ __all__ = [
     "MonotoneTreeClassifier",
     "Reason",
     "Relational",
+    "StreamingTreeClassifier",
     "Table",
     "TreeClassifier",
     "TreeRegressor",

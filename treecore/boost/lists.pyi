@@ -8,7 +8,12 @@ SPARE_ROWS: int
 
 class RowLists:
     def __init__(
-        self, table: Codes, weights: np.ndarray | None, room: np.ndarray, positions: np.ndarray | None, team: Team
+        self,
+        table: Codes,
+        weights: np.ndarray | None,
+        room: np.ndarray,
+        positions: np.ndarray | None,
+        team: Team,
     ) -> None: ...
     def start(self, root: int, seed: int, fraction: float) -> None: ...
     def learning_spans(self) -> np.ndarray: ...

@@ -19,3 +19,12 @@ cdef class Criterion:
     cdef int prepare(self) noexcept nogil
     cdef void gains(self, Buckets* buckets, uint32_t gaps, int direction) noexcept nogil
     cdef void rank(self, Levels* levels, Py_ssize_t size) noexcept nogil
+
+
+# The two callbacks of a `Search`.
+cdef inline void criterion_gains(void* criterion, Buckets* buckets, uint32_t gaps, int direction) noexcept nogil:
+    (<Criterion>criterion).gains(buckets, gaps, direction)
+
+
+cdef inline void criterion_rank(void* criterion, Levels* levels, Py_ssize_t size) noexcept nogil:
+    (<Criterion>criterion).rank(levels, size)

@@ -5,6 +5,7 @@ from libc.string cimport memset
 
 from treecore.bins cimport Axis
 from treecore.cpu cimport AVX2, PORTABLE, Only, avx2, lowest_bit
+from treecore.split.criteria cimport criterion_gains, criterion_rank
 from treecore.split.members cimport ABSOLUTE
 from treecore.split.room cimport make_room
 from treecore.split.scan cimport PAD, Sum, Tag, plus, scan, scan_levels
@@ -16,14 +17,6 @@ cdef enum:
     FEWEST_COUNTED = 20   # rows; fewer are sorted
     COPY_STRIDE = 264
     MANY_LEVELS = 32      # a column with more pays for the noise that its levels can fit
-
-
-cdef void criterion_gains(void* criterion, Buckets* buckets, uint32_t gaps, int direction) noexcept nogil:
-    (<Criterion>criterion).gains(buckets, gaps, direction)
-
-
-cdef void criterion_rank(void* criterion, Levels* levels, Py_ssize_t size) noexcept nogil:
-    (<Criterion>criterion).rank(levels, size)
 
 
 cdef struct Filling:

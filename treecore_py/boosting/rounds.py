@@ -40,7 +40,9 @@ class Course:
 class Rounds:
     """Learns from the rows that have weight, and keeps every row's score up to date."""
 
-    def __init__(self, course: Course, weights: np.ndarray | None, seed: int, held_out: HeldOut | None) -> None:
+    def __init__(
+        self, course: Course, weights: np.ndarray | None, seed: int, held_out: HeldOut | None
+    ) -> None:
         self.course, self.seed, self.held_out = course, seed, held_out
         self.loss = copy(course.loss)
         self.loss.start(course.y, weights)
@@ -91,7 +93,9 @@ class Rounds:
 class HistogramRounds(Rounds):
     """For splits on columns alone."""
 
-    def __init__(self, course: Course, weights: np.ndarray | None, seed: int, held_out: HeldOut | None) -> None:
+    def __init__(
+        self, course: Course, weights: np.ndarray | None, seed: int, held_out: HeldOut | None
+    ) -> None:
         super().__init__(course, weights, seed, held_out)
         self.splitter = self.share.splitter(course.limits, course.groups)
         self.roots: list[int] = []
@@ -124,7 +128,9 @@ class KeyedRounds(Rounds):
 
     share: LocalShare
 
-    def __init__(self, course: Course, weights: np.ndarray | None, seed: int, held_out: HeldOut | None) -> None:
+    def __init__(
+        self, course: Course, weights: np.ndarray | None, seed: int, held_out: HeldOut | None
+    ) -> None:
         super().__init__(course, weights, seed, held_out)
         self.grown: list[Trees] = []
 

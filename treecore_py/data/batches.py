@@ -28,7 +28,9 @@ class Batches:
     n_rows: int
     remote = False  # whether the rows must stay where they are
 
-    def map(self, job: Job[Result], labels: Sequence[Any], rows: np.ndarray | None = None) -> Iterator[Result]:
+    def map(
+        self, job: Job[Result], labels: Sequence[Any], rows: np.ndarray | None = None
+    ) -> Iterator[Result]:
         """`job` of the columns `labels` of each batch in turn, with just the ascending `rows` if given."""
         raise NotImplementedError
 
@@ -70,7 +72,9 @@ def join_cells(parts: list[Cells]) -> Cells:
         np.array([*(index.setdefault(level, len(index)) for level in levels), -1], np.int32)[positions]
         for levels, positions in listed
     ]
-    joined = Cells(next(part.kind for part in parts if part.levels is not None), np.concatenate(values), list(index))
+    joined = Cells(
+        next(part.kind for part in parts if part.levels is not None), np.concatenate(values), list(index)
+    )
     check_order(joined, parts)
     return joined
 
@@ -97,7 +101,9 @@ def examples(column: Any, categorical: bool) -> Any:
         rows[positions] = np.arange(len(positions))
         return column.take(rows[rows >= 0])
     if has_huge_integers(cells.values):
-        return column.take(np.flatnonzero((cells.values >= EXACT_INTEGERS) | (cells.values <= -EXACT_INTEGERS)))
+        return column.take(
+            np.flatnonzero((cells.values >= EXACT_INTEGERS) | (cells.values <= -EXACT_INTEGERS))
+        )
     return column.take(np.arange(min(1, len(column))))
 
 

@@ -1,5 +1,6 @@
 """Bagging: each tree's sample, growing the trees on threads or workers, and what the rows left out say."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
@@ -31,6 +32,11 @@ class Bags:
     n_rows: int
     n_draws: int | None
 
+    @property
+    def at_once(self) -> int:
+        """Small trees grow several at once, to share each kernel call."""
+        return max(1, min(MOST_TREES_AT_ONCE, CACHED_ROWS // self.n_rows))
+
     def tree_seed(self, tree: int) -> int:
         return seed_at(self.seed, tree)
 
@@ -45,6 +51,26 @@ class Bags:
         return np.flatnonzero(out)
 
 
+def grow_forest(
+    grower: Grower,
+    bags: Bags,
+    trees: range,
+    finish: Callable[[Grown], Finished],
+    n_threads: int,
+    verbose: bool | None,
+) -> list[Finished]:
+    """`finish` of each batch of trees, in order."""
+    with Progress(len(trees), verbose) as progress:
+
+        def grow_batch(batch: range) -> Finished:
+            seeds = np.array([bags.tree_seed(tree) for tree in batch], np.uint64)
+            grown = grower.grow([bags.sample(tree) for tree in batch], seeds)
+            progress.advance(len(batch))
+            return finish(grown)
+
+        return map_threads(grow_batch, [trees[a:b] for a, b in runs(len(trees), bags.at_once)], n_threads)
+
+
 def spread_forest(
     make_grower: Callable[[int], Grower],
     bags: Bags,
@@ -53,48 +79,23 @@ def spread_forest(
     n_jobs: int | None,
     verbose: bool | None,
 ) -> list[Finished]:
-    """`finish` of each batch of trees, in order: on threads, or on the joblib backend that the user has chosen.
-
-    Small trees grow several at once, to share each kernel call. `make_grower` takes a number of threads.
-    """
-    at_once = max(1, min(MOST_TREES_AT_ONCE, CACHED_ROWS // bags.n_rows))
-    batches = [trees[a:b] for a, b in runs(len(trees), at_once)]
+    """`grow_forest`, on the joblib backend that the user has chosen, if any. `make_grower` takes its threads."""
     backend, chosen_jobs = get_active_backend(prefer="threads")
-    with Progress(len(trees), verbose) as progress:
-        if getattr(backend, "supports_sharedmem", False) or not batches:
-            return grow_batches(make_grower, bags, batches, finish, count_threads(n_jobs), progress.advance)
-        n_workers = backend.effective_n_jobs(n_jobs or chosen_jobs or -1)
-        shares = [batches[a:b] for a, b in runs(len(batches), -(-len(batches) // n_workers))]
-        jobs = (delayed(grow_share)(make_grower, bags, share, finish) for share in shares)
-        finished = Parallel(n_workers, batch_size=1)(jobs)
-        return [batch for share in finished for batch in share]
-
-
-def grow_batches(
-    make_grower: Callable[[int], Grower],
-    bags: Bags,
-    batches: list[range],
-    finish: Callable[[Grown], Finished],
-    n_threads: int,
-    advance: Callable[[int], None],
-) -> list[Finished]:
-    grower = make_grower(n_threads)
-
-    def grow_batch(batch: range) -> Finished:
-        seeds = np.array([bags.tree_seed(tree) for tree in batch], np.uint64)
-        grown = grower.grow([bags.sample(tree) for tree in batch], seeds)
-        advance(len(batch))
-        return finish(grown)
-
-    return map_threads(grow_batch, batches, n_threads)
+    if getattr(backend, "supports_sharedmem", False) or not trees:
+        n_threads = count_threads(n_jobs)
+        return grow_forest(make_grower(n_threads), bags, trees, finish, n_threads, verbose)
+    n_workers = backend.effective_n_jobs(n_jobs or chosen_jobs or -1)
+    each = bags.at_once * math.ceil(len(trees) / bags.at_once / n_workers)
+    jobs = (delayed(grow_share)(make_grower, bags, trees[a:b], finish) for a, b in runs(len(trees), each))
+    return [batch for share in Parallel(n_workers, batch_size=1)(jobs) for batch in share]
 
 
 def grow_share(
-    make_grower: Callable[[int], Grower], bags: Bags, batches: list[range], finish: Callable[[Grown], Finished]
+    make_grower: Callable[[int], Grower], bags: Bags, trees: range, finish: Callable[[Grown], Finished]
 ) -> list[Finished]:
-    """One worker's trees. It bins the table for itself, which costs less than a few trees."""
+    """One worker's trees. It bins the table for itself."""
     with within_budget():
-        return grow_batches(make_grower, bags, batches, finish, 1, lambda _: None)
+        return grow_forest(make_grower(1), bags, trees, finish, 1, False)
 
 
 def tree_scores(model: Model, table: Encoded, tree: int) -> np.ndarray:

@@ -141,14 +141,14 @@ class Classes(Target):
         if stakes is not None and np.ptp(stakes) > 0:  # Breiman's altered priors
             self.emphasis = np.maximum(stakes / stakes.max(), 1e-9)[labels.codes]
 
-    def _shares(self, totals: np.ndarray) -> np.ndarray:
+    def shares(self, totals: np.ndarray) -> np.ndarray:
         if not self.cumulative:
             return totals / totals.sum(axis=1, keepdims=True)
         tails = np.cumsum(totals[:, ::-1], axis=1)
         return np.ascontiguousarray(tails[:, -2::-1] / tails[:, -1:])
 
     def values(self, runs: Runs) -> np.ndarray:
-        return self._shares(run_classes(*runs, self.labels.codes, self.n_classes))
+        return self.shares(run_classes(*runs, self.labels.codes, self.n_classes))
 
     def shared_values(self, runs: Runs) -> tuple[np.ndarray, np.ndarray | None]:
         """Pure leaves of one class share a row."""
@@ -156,7 +156,7 @@ class Classes(Target):
         mixed = np.flatnonzero(rows < 0)
         rows[mixed] = self.n_classes + np.arange(len(mixed))
         own = self.values(runs._replace(start=runs.start[mixed], size=runs.size[mixed]))
-        return np.concatenate([self._shares(np.eye(self.n_classes)), own]), rows
+        return np.concatenate([self.shares(np.eye(self.n_classes)), own]), rows
 
     def errors(self, raw: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """The Brier score."""

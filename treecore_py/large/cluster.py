@@ -60,7 +60,9 @@ class DaskBatches(Batches):
         try:
             self.client = distributed.get_client()
         except ValueError:
-            raise ValueError("fitting on a Dask frame needs a cluster: create a distributed.Client first") from None
+            raise ValueError(
+                "fitting on a Dask frame needs a cluster: create a distributed.Client first"
+            ) from None
         self.labels, self.seen = list(frame.columns), set(self.client.nthreads())
         if not self.labels:
             raise ValueError("X has no columns")
@@ -92,7 +94,9 @@ class DaskBatches(Batches):
         spans = zip(self.start, np.diff(self.start), strict=False)
         return [partial(_apply, job, labels, rows_within(rows, *span)) for span in spans]
 
-    def map(self, job: Job[Result], labels: Sequence[Any], rows: np.ndarray | None = None) -> Iterator[Result]:
+    def map(
+        self, job: Job[Result], labels: Sequence[Any], rows: np.ndarray | None = None
+    ) -> Iterator[Result]:
         tasks = zip(self.jobs(job, labels, rows), self.parts, strict=True)
         futures = [self.client.submit(own, part, pure=False) for own, part in tasks]
         patiently(partial(distributed.wait, futures), self.check_workers)

@@ -59,7 +59,9 @@ class Crew:
     def _check(self) -> None:
         alive = self.client.nthreads()
         states = zip(self.workers, self.futures, strict=True)
-        if gone := [w for w, future in states if w not in alive or future.status in ("lost", "cancelled", "error")]:
+        if gone := [
+            w for w, future in states if w not in alive or future.status in ("lost", "cancelled", "error")
+        ]:
             raise lost(gone)
 
     def tell_each(self, run: int | None, method: str, arguments: Sequence[tuple]) -> None:

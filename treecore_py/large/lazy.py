@@ -17,10 +17,14 @@ def _predict(part: pd.DataFrame, estimator: Any, method: str) -> Any:
     if result.ndim == 1:
         return pd.Series(result, part.index, result.dtype if result.dtype == object else None, "prediction")
     if result.ndim > 2:
-        raise ValueError(f"{method} has several scores here, which a Dask frame cannot hold: use map_partitions")
+        raise ValueError(
+            f"{method} has several scores here, which a Dask frame cannot hold: use map_partitions"
+        )
     if method == "predict_proba":
         return pd.DataFrame(result, part.index, estimator.classes_)
-    return pd.DataFrame(result, part.index, estimator.model_.schema.names if method == "shap_values" else None)
+    return pd.DataFrame(
+        result, part.index, estimator.model_.schema.names if method == "shap_values" else None
+    )
 
 
 def _join(parts: list[Distributions]) -> Distributions:

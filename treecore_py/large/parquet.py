@@ -29,7 +29,9 @@ def _naming(path: str) -> Iterator[None]:
 
 def _with_wide_codes(dtype: pa.DataType) -> pa.DataType:
     """pandas gives each file's categories the narrowest codes that hold them."""
-    return pa.dictionary(pa.int32(), dtype.value_type, dtype.ordered) if pa.types.is_dictionary(dtype) else dtype
+    return (
+        pa.dictionary(pa.int32(), dtype.value_type, dtype.ordered) if pa.types.is_dictionary(dtype) else dtype
+    )
 
 
 def _fits(found: pa.DataType, wanted: pa.DataType) -> bool:
@@ -115,7 +117,9 @@ class ParquetBatches(Batches):
         column = batch.column(label)
         return column if column.type == dtype else column.cast(dtype)
 
-    def map(self, job: Job[Result], labels: Sequence[Any], rows: np.ndarray | None = None) -> Iterator[Result]:
+    def map(
+        self, job: Job[Result], labels: Sequence[Any], rows: np.ndarray | None = None
+    ) -> Iterator[Result]:
         first = 0
         for file, size in zip(self.files, self.sizes, strict=True):
             for columns in self._read(file, size, labels):

@@ -86,7 +86,9 @@ class RemoteShare:
 
     def splitter(self, limits: Limits, groups: np.ndarray | None) -> HistogramSplitter:
         share = weakref.proxy(self)  # a cycle would keep the workers' arrays of a finished run
-        rows = RemoteRows(self.layout, Team(), lambda node: share._part(node), lambda node: share._fetch(node))
+        rows = RemoteRows(
+            self.layout, Team(), lambda node: share._part(node), lambda node: share._fetch(node)
+        )
         self.limits, self.grower = limits, HistogramSplitter(rows, limits, MIN_LEAF_HESSIAN, groups)
         self.most_ahead = MOST_BYTES_AHEAD // (16 * rows.n_bins * len(self.crew.workers))
         return self.grower
@@ -103,7 +105,9 @@ class RemoteShare:
         self.crew.tell(self.run, "start", seed, fraction)
         self.root = root
         self.leaves = {root: 0}  # ours, with their numbers on the workers
-        self.lefts: dict[int, int] = {}  # in the workers' numbers, as the next is: each split node's left child
+        self.lefts: dict[
+            int, int
+        ] = {}  # in the workers' numbers, as the next is: each split node's left child
         self.fetched: dict[int, tuple[np.ndarray, ...]] = {}
 
     def _split(self, leaf: int) -> int:
@@ -161,13 +165,17 @@ class RemoteShare:
 
 
 @contextmanager
-def on_workers(binning: Binning, tables: Sequence[Any], directions: np.ndarray, y: np.ndarray) -> Iterator[Place]:
+def on_workers(
+    binning: Binning, tables: Sequence[Any], directions: np.ndarray, y: np.ndarray
+) -> Iterator[Place]:
     """Bin the rows of `tables` on the workers that hold them, and give the `Place` for runs on them."""
     crew = Crew(tables[0].source, tables)
     try:
         threads = crew.client.nthreads()
         homes = zip(crew.workers, crew.pieces, strict=True)
-        loads = [(binning, directions, own, own_part(own, y), threads.get(worker, 1)) for worker, own in homes]
+        loads = [
+            (binning, directions, own, own_part(own, y), threads.get(worker, 1)) for worker, own in homes
+        ]
         crew.tell_each(None, "load", loads)
         crew.answers()
         yield partial(RemoteShare, crew, binning.encode([], 0, directions, 1), count())

@@ -1,0 +1,1 @@
+"""Kernels of the tree that learns from a stream."""
