@@ -24,6 +24,7 @@ ESTIMATORS = {
     "oblique tree": (tc.TreeClassifier(oblique=True, prune=None, max_depth=3, **RISING), "ranks"),
     "linear leaves": (tc.TreeRegressor(linear_leaves=True, prune=None, max_depth=2, **CODED), "number"),
     "one class": (tc.TreeClassifier(**CODED), "constant"),
+    "MMT": (tc.MonotoneTreeClassifier(prune=None, max_depth=3, **CODED), "ranks"),
     "forest": (tc.ForestClassifier(4, max_depth=4, **CODED), "text"),
     "two outputs": (tc.ForestRegressor(3, max_depth=4, **RISING), "pair"),
     "ordinal boosting": (tc.BoostingClassifier(4, **RISING), "ranks"),
