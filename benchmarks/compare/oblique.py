@@ -1,11 +1,12 @@
 """Oblique and ordinal models beside scikit-learn, LightGBM and YDF.
 
-python -m benchmarks.compare.oblique {trees,ensembles,noise,speed}
+python -m benchmarks.compare.oblique [trees] [ensembles] [noise] [tree_speed] [forest_speed]
 """
 
 import sys
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import lightgbm
@@ -18,8 +19,10 @@ from sklearn.tree import DecisionTreeClassifier
 import treecore_py as tc
 from benchmarks.compare.measure import header, race, row
 from benchmarks.suite.datasets import Task, generated, names, public
+from treecore_py.estimators.monotone_tree import MonotoneTreeClassifier
 
 Fit = Callable[[Task], Any]
+N_TIMED_TREES = 10
 
 
 def ordinal_tasks() -> list[Task]:
@@ -79,3 +82,100 @@ def cross_validate(fit: Fit, task: Task, repeats: int, noise: float = 0.0) -> np
         labels = np.clip(np.rint(model.predict(task.X[test])), 0, top)
         figures.append([np.abs(labels - task.y[test]).mean(), *size(model)])
     return np.mean(figures, axis=0)
+
+
+def compare(fits: dict[str, Fit], measures: list[str]) -> None:
+    """A table of each fit's first `measures` by data set, and their geometric means."""
+    header("set", *(f"{name}: {measure}" for name in fits for measure in measures))
+    lines = []
+    for task in ordinal_tasks():
+        repeats = 1 if len(task.y) > 4000 else 3
+        lines.append([f for fit in fits.values() for f in cross_validate(fit, task, repeats)[: len(measures)]])
+        row([task.name, *lines[-1]])
+    row(["geometric mean", *gmean(lines)])
+
+
+def trees() -> None:
+    fits = {"scikit-learn": tuned_tree, "MMT": ours(MonotoneTreeClassifier)}
+    fits["MMT-L1"] = ours(MonotoneTreeClassifier, l1=0.2)
+    compare(fits, ["MAE", "leaves", "columns"])
+
+
+def ensembles() -> None:
+    fits = {"LightGBM": monotone_lightgbm}
+    for name, estimator in (("forest", tc.ForestClassifier), ("boosting", tc.BoostingClassifier)):
+        fits |= {name: ours(estimator), f"oblique {name}": ours(estimator, oblique=True)}
+    compare(fits, ["MAE"])
+
+
+def noise() -> None:
+    tasks = [task for task in ordinal_tasks() if len(task.y) < 4000]
+    fits = {"scikit-learn": tuned_tree, "MMT": ours(MonotoneTreeClassifier)}
+    header("noisy labels", *fits)
+    for share in (0.0, 0.1, 0.2, 0.3):
+        means = [gmean([cross_validate(fit, task, 1, share)[0] for task in tasks]) for fit in fits.values()]
+        row([f"{share:.0%}", *means])
+
+
+def timed_rows(title: str, fits: dict[str, Fit], kind: str) -> None:
+    """Fit on 100,000 generated rows, and score on 50,000 more."""
+    whole = generated(150_000, 20, kind)
+    task, X, y = replace(whole, X=whole.X[:100_000], y=whole.y[:100_000]), whole.X[100_000:], whole.y[100_000:]
+    times, models = race({name: partial(fit, task) for name, fit in fits.items()})
+    for name, model in models.items():
+        predicted = model.predict(X)
+        row([title, name, times[name], np.mean(predicted == y), np.abs(predicted - y).mean()])
+
+
+def tree_speed() -> None:
+    header("target", "tree", "seconds", "accuracy", "MAE")
+    fits = {
+        "scikit-learn": lambda task: DecisionTreeClassifier(random_state=0).fit(task.X, task.y),
+        "MMT, 4 columns constrained": ours(MonotoneTreeClassifier, prune=None),
+        "MMT, all constrained": lambda task: MonotoneTreeClassifier(prune=None, n_jobs=1).fit(task.X, task.y),
+    }
+    for kind in ("binary", "ordinal"):
+        timed_rows(kind, fits, kind)
+
+
+class YdfForest:
+    """Sparse oblique splits, with as many projections per node as there are columns."""
+
+    def __init__(self, task: Task) -> None:
+        import ydf
+
+        learner = ydf.RandomForestLearner(
+            label="y",
+            num_trees=N_TIMED_TREES,
+            split_axis="SPARSE_OBLIQUE",
+            sparse_oblique_num_projections_exponent=1.0,
+            winner_take_all=False,
+            compute_oob_performances=False,
+            num_threads=1,
+        )
+        self.model = learner.train(self.named(task.X) | {"y": task.y}, verbose=0)
+
+    @staticmethod
+    def named(X: np.ndarray) -> dict[str, np.ndarray]:
+        return {f"x{j}": column for j, column in enumerate(X.T)}
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.model.predict_class(self.named(X)).astype(int)
+
+
+def forest_speed() -> None:
+    def forest(**limits: Any) -> Fit:
+        model = tc.ForestClassifier(N_TIMED_TREES, oblique=True, n_jobs=1, random_state=0, **limits)
+        return lambda task: model.fit(task.X, task.y)
+
+    header("target", "forest", "seconds", "accuracy", "MAE")
+    fits = {"YDF": YdfForest, "treecore": forest()}
+    fits["treecore with YDF's limits"] = forest(max_depth=15, min_samples_leaf=5)
+    for kind in ("binary", "multiclass"):
+        timed_rows(kind, fits, kind)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (trees, ensembles, noise, tree_speed, forest_speed)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()
