@@ -19,7 +19,6 @@ from sklearn.tree import DecisionTreeClassifier
 import treecore_py as tc
 from benchmarks.compare.measure import header, race, row
 from benchmarks.suite.datasets import Task, generated, names, public
-from treecore_py.estimators.monotone_tree import MonotoneTreeClassifier
 
 Fit = Callable[[Task], Any]
 N_TIMED_TREES = 10
@@ -96,8 +95,8 @@ def compare(fits: dict[str, Fit], measures: list[str]) -> None:
 
 
 def trees() -> None:
-    fits = {"scikit-learn": tuned_tree, "MMT": ours(MonotoneTreeClassifier)}
-    fits["MMT-L1"] = ours(MonotoneTreeClassifier, l1=0.2)
+    fits = {"scikit-learn": tuned_tree, "MMT": ours(tc.MonotoneTreeClassifier)}
+    fits["MMT-L1"] = ours(tc.MonotoneTreeClassifier, l1=0.1)
     compare(fits, ["MAE", "leaves", "columns"])
 
 
@@ -110,7 +109,7 @@ def ensembles() -> None:
 
 def noise() -> None:
     tasks = [task for task in ordinal_tasks() if len(task.y) < 4000]
-    fits = {"scikit-learn": tuned_tree, "MMT": ours(MonotoneTreeClassifier)}
+    fits = {"scikit-learn": tuned_tree, "MMT": ours(tc.MonotoneTreeClassifier)}
     header("noisy labels", *fits)
     for share in (0.0, 0.1, 0.2, 0.3):
         means = [gmean([cross_validate(fit, task, 1, share)[0] for task in tasks]) for fit in fits.values()]
@@ -131,8 +130,8 @@ def tree_speed() -> None:
     header("target", "tree", "seconds", "accuracy", "MAE")
     fits = {
         "scikit-learn": lambda task: DecisionTreeClassifier(random_state=0).fit(task.X, task.y),
-        "MMT, 4 columns constrained": ours(MonotoneTreeClassifier, prune=None),
-        "MMT, all constrained": lambda task: MonotoneTreeClassifier(prune=None, n_jobs=1).fit(task.X, task.y),
+        "MMT, 4 columns constrained": ours(tc.MonotoneTreeClassifier, prune=None),
+        "MMT, all constrained": lambda task: tc.MonotoneTreeClassifier(prune=None, n_jobs=1).fit(task.X, task.y),
     }
     for kind in ("binary", "ordinal"):
         timed_rows(kind, fits, kind)
@@ -164,12 +163,12 @@ class YdfForest:
 
 
 def forest_speed() -> None:
-    def forest(**limits: Any) -> Fit:
-        model = tc.ForestClassifier(N_TIMED_TREES, oblique=True, n_jobs=1, random_state=0, **limits)
+    def forest(n_trees: int = N_TIMED_TREES, **limits: Any) -> Fit:
+        model = tc.ForestClassifier(n_trees, oblique=True, n_jobs=1, random_state=0, **limits)
         return lambda task: model.fit(task.X, task.y)
 
     header("target", "forest", "seconds", "accuracy", "MAE")
-    fits = {"YDF": YdfForest, "treecore": forest()}
+    fits = {"YDF": YdfForest, "treecore": forest(), "treecore, twice the trees": forest(2 * N_TIMED_TREES)}
     fits["treecore with YDF's limits"] = forest(max_depth=15, min_samples_leaf=5)
     for kind in ("binary", "multiclass"):
         timed_rows(kind, fits, kind)

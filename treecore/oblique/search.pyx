@@ -11,11 +11,12 @@ from treecore.memory cimport Growing, Scratch
 from treecore.oblique.block cimport LANES, Block, column_of, panels, standardise
 from treecore.oblique.decimals cimport rounded
 from treecore.oblique.nnls cimport Nnls, Term
-from treecore.oblique.sums cimport SUM_BLOCK, Terms, evaluate
+from treecore.oblique.sums cimport Terms, evaluate
 from treecore.oblique.table cimport Table
 from treecore.rule cimport Lists
 
 cdef enum:
+    SPARSE_ROWS = 128
     DIGITS = 3
     MOST_EXTRA_DIGITS = 12
     COLUMN_DRAWS = 0x0B11  # sets this search's draws apart from the splitter's, which has the same seed
@@ -60,7 +61,7 @@ cdef class SumSearch(KeySearch):
     def __cinit__(self, Table table not None, directions, Settings settings):
         cdef Py_ssize_t j, width = table.n_columns
         self.scratch, self.table, self.settings = Scratch(), table, settings
-        self.solver = Nnls(max(settings.most_rows, SUM_BLOCK), settings.n_drawn, settings.most_terms)
+        self.solver = Nnls(max(settings.most_rows, SPARSE_ROWS), settings.n_drawn, settings.most_terms)
         self.directions = <const int8_t*>self.scratch.hold(directions, "i1")
         self.drawn = <int32_t*>self.scratch.zeros(2 * width, sizeof(int32_t))
         self.place = self.drawn + width
@@ -122,13 +123,13 @@ cdef class SumSearch(KeySearch):
         self, const Terms* terms, const uint32_t* rows, Py_ssize_t size, double* out
     ) noexcept nogil:
         """Make the sum's columns dense, a few rows at a time, and evaluate it on those."""
-        cdef uint32_t positions[SUM_BLOCK]
+        cdef uint32_t positions[SPARSE_ROWS]
         cdef Block block = Block(self.solver.block.cells, 0, terms.size)
         cdef Py_ssize_t t, done = 0
-        for t in range(SUM_BLOCK):
+        for t in range(SPARSE_ROWS):
             positions[t] = t
         while done < size:
-            block.n_rows = min(size - done, SUM_BLOCK)
+            block.n_rows = min(size - done, SPARSE_ROWS)
             self.table.gather(rows + done, terms.column, terms.size, &block, self.place)
             for t in range(terms.size):
                 self.views[terms.column[t]] = Strided(

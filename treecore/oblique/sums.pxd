@@ -1,13 +1,15 @@
+from libc.math cimport NAN
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from treecore.columns cimport FLOAT64, Columns, Strided, cell
+from treecore.cpu cimport prefetch
 from treecore.keys cimport Keys
 from treecore.memory cimport Scratch
 from treecore.rule cimport Lists, gap_of
 
 
 cdef enum:
-    SUM_BLOCK = 128  # rows that stay in the first cache while every term visits them
+    ROWS_AHEAD = 16
 
 
 cdef struct Terms:
@@ -18,21 +20,48 @@ cdef struct Terms:
     const double* fill
 
 
-cdef inline void add_term(
-    const Terms* terms, Py_ssize_t term, const Strided* columns, const Lists* codes,
-    const uint32_t* rows, Py_ssize_t size, double* out,
+cdef inline bint is_plain(const Terms* terms, const Strided* columns, const Lists* codes) noexcept nogil:
+    """Are all its columns float64, with no missing-value codes?"""
+    cdef Py_ssize_t term, j
+    for term in range(terms.size):
+        j = terms.column[term]
+        if columns[j].dtype != FLOAT64 or codes.start[j] != codes.start[j + 1]:
+            return False
+    return True
+
+
+cdef inline void add_plain(
+    const Terms* terms, const Strided* columns, const uint32_t* rows, Py_ssize_t size, double* out
 ) noexcept nogil:
-    cdef Py_ssize_t i, j = terms.column[term]
-    cdef Strided column = columns[j]
-    cdef double value, weight = terms.weight[term], fill = terms.fill[term]
-    if column.dtype == FLOAT64 and codes.start[j] == codes.start[j + 1]:  # the usual case needs no lookup
-        for i in range(size):
-            value = cell(&column, rows[i])
-            out[i] += weight * (value if value == value else fill)
-    else:
-        for i in range(size):
-            value = cell(&column, rows[i])
-            out[i] += weight * (value if gap_of(codes, j, value) < 0 else fill)
+    """Four rows at a time, with no test for gaps. A row with one, or one left over, gets NaN."""
+    cdef Strided column
+    cdef double weight, a, b, c, d
+    cdef Py_ssize_t i, term, whole = size & ~3
+    for i in range(0, whole, 4):
+        a = b = c = d = 0
+        for term in range(terms.size):
+            column, weight = columns[terms.column[term]], terms.weight[term]
+            column.dtype = FLOAT64
+            prefetch(column.data + column.step * rows[min(i + ROWS_AHEAD + (term & 3), size - 1)])
+            a += weight * cell(&column, rows[i])
+            b += weight * cell(&column, rows[i + 1])
+            c += weight * cell(&column, rows[i + 2])
+            d += weight * cell(&column, rows[i + 3])
+        out[i], out[i + 1], out[i + 2], out[i + 3] = a, b, c, d
+    for i in range(whole, size):
+        out[i] = NAN
+
+
+cdef inline double sum_of(
+    const Terms* terms, const Strided* columns, const Lists* codes, uint32_t row
+) noexcept nogil:
+    cdef double value, total = 0
+    cdef Py_ssize_t term, j
+    for term in range(terms.size):
+        j = terms.column[term]
+        value = cell(columns + j, row)
+        total += terms.weight[term] * (value if gap_of(codes, j, value) < 0 else terms.fill[term])
+    return total
 
 
 cdef inline void evaluate(
@@ -40,16 +69,13 @@ cdef inline void evaluate(
     const uint32_t* rows, Py_ssize_t size, double* out,
 ) noexcept nogil:
     """Write the sum for `rows[i]` to `out[i]`. Fitting and prediction both come here."""
-    cdef Py_ssize_t i, term, block
-    while size > 0:
-        block = min(size, SUM_BLOCK)
-        for i in range(block):
-            out[i] = 0
-        for term in range(terms.size):
-            add_term(terms, term, columns, codes, rows, block, out)
-        rows += block
-        out += block
-        size -= block
+    cdef bint plain = size >= 4 and is_plain(terms, columns, codes)
+    cdef Py_ssize_t i
+    if plain:
+        add_plain(terms, columns, rows, size, out)
+    for i in range(size):
+        if not plain or out[i] != out[i]:
+            out[i] = sum_of(terms, columns, codes, rows[i])
 
 
 cdef class SumKeys(Keys):

@@ -13,8 +13,9 @@ from treecore_py.data_check import rising_by_default
 from treecore_py.estimators.base import Rows
 from treecore_py.estimators.parameters import NOT_NEGATIVE, Rule, one_of
 from treecore_py.estimators.tree import TreeClassifier
+from treecore_py.growth.limits import Limits
 from treecore_py.growth.objectives import Objective
-from treecore_py.growth.predictors import Inputs
+from treecore_py.growth.predictors import Inputs, Predictors
 from treecore_py.growth.pruning import choose_step
 from treecore_py.growth.subtrees import Subtrees
 from treecore_py.storage import stored
@@ -24,6 +25,7 @@ L1_GRID = (0.0, 0.1, 0.2, 0.4)
 NO_SUMS = 1.0  # the penalty that leaves only single columns
 # The standard errors of held-out loss that fewer leaves, and shorter sums, may cost.
 SIZE_SLACK, L1_SLACK = 0.25, 0.5
+LARGE_NODE, MOST_MARGIN = 3000, 6
 
 
 @stored
@@ -103,6 +105,13 @@ class MonotoneTreeClassifier(TreeClassifier):
             labels = read_classes(y, self._count_rows(X), None, True, rows)
         return inputs, labels, weights, rows
 
+    def _limits(self, predictors: Predictors) -> Limits:
+        """A constrained split orders all the leaves under it, so in a large node it must win by a margin."""
+        limits = super()._limits(predictors)
+        if self._parameter("max_depth") or self._parameter("max_leaf_nodes"):
+            return limits  # a short tree has no splits to spare
+        return replace(limits, undiscounted_rows=max(LARGE_NODE, predictors.table.n_rows / MOST_MARGIN))
+
     def _fit(self, inputs: Inputs, objective: Objective, X: Any, y: Any, rows: Rows) -> Self:
         cv = self.cv
         if not isinstance(cv, Integral):
@@ -136,7 +145,9 @@ class MonotoneTreeClassifier(TreeClassifier):
         return sorted({l1, NO_SUMS}) if held_out_size else [l1]
 
     def _with(self, **parameters: Any) -> Self:
-        return type(self)(**self.get_params(deep=False) | parameters)
+        other = type(self).__new__(type(self))
+        other._set_parameters(self.get_params(deep=False) | parameters)
+        return other
 
 
 def best_penalty(held_out: dict[float, Any]) -> float:
