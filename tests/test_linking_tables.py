@@ -169,6 +169,7 @@ def test_time_false_shows_every_row():
             "time=False",
         ),
         (lambda: dated(time="paid_on", cutoff=None), "main table has no time"),
+        (lambda: link(LOANS.set_index("account"), PAYMENTS), "reset_index"),
         (lambda: dated(time="paid"), "no column 'paid'.*'paid_on'"),
         (lambda: link(LOANS, PAYMENTS.astype({"paid_on": str})), "'payments.paid_on' holds text"),
         (lambda: link(LOANS, PAYMENTS.assign(paid_on=1)), "holds numbers, but.*holds dates"),

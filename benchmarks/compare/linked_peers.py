@@ -29,7 +29,7 @@ def score(task: LinkedTask, truth: np.ndarray, classes: np.ndarray, probabilitie
 def as_numbers(frame: pd.DataFrame) -> pd.DataFrame:
     """Dates as days, and categories as one column for each level."""
     days = {name: (frame[name] - pd.Timestamp(0)).dt.days for name in frame.select_dtypes("datetime")}
-    return pd.get_dummies(frame.assign(**days), dtype=float)
+    return pd.get_dummies(frame.assign(**days), dtype=float) if len(frame.columns) else frame
 
 
 def group_by(task: LinkedTask) -> np.ndarray:

@@ -57,9 +57,9 @@ def with_function(rules: np.ndarray, linkage: Linkage, *functions: str) -> np.nd
 def _counted(counts: np.ndarray, category: bool) -> Iterator[tuple[str, int]]:
     for code in np.argsort(-counts[:OTHER], kind="stable")[: COUNTED_LEVELS if category else 0]:
         if counts[code]:
-            yield "among", code
+            yield "among", int(code)
     for gap in np.flatnonzero(counts[FIRST_GAP:]):
-        yield "between", FIRST_GAP + gap
+        yield "between", FIRST_GAP + int(gap)
 
 
 def _rules(linkage: Linkage, table: int, pairs: list[tuple[int, str]]) -> np.ndarray:

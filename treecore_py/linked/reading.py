@@ -90,7 +90,8 @@ class _Reader:
         if source.rows[None] is None and not len(source.X):
             raise ValueError("X has 0 sample(s) while a minimum of 1 is required.")
         self.outline = Schema(tuple(map(Column, names)), named=True)
-        listed = () if categorical_features is None else np.atleast_1d(categorical_features).tolist()
+        listed = () if categorical_features is None else categorical_features
+        listed = listed if np.iterable(listed) and not isinstance(listed, str) else [listed]
         self.categorical = self._known(
             [name for name in listed if name != "from_dtype"], "categorical_features"
         )

@@ -23,6 +23,8 @@ def require_column(data: Any, name: Any, role: str, owner: str) -> None:
     if not isinstance(name, str):
         raise TypeError(f"the {role} of {owner} must be the name of one column, not {name!r}")
     columns = as_frame(data, owner).columns
+    if name not in columns and name in getattr(getattr(data, "index", None), "names", ()):
+        raise ValueError(f"{name!r} is the index of {owner}: call reset_index() to use it as the {role}")
     if name not in columns:
         raise ValueError(
             f"{owner} has no column {name!r} to use as its {role}{suggestion(name, map(str, columns))}"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treecore.linked.climb import STRATEGIES, Climber
+from treecore.linked.climb import Climber
 from treecore.linked.pool import Known, PoolClimber
 from treecore_py.data.encoded import Encoded
 from treecore_py.growth.predictors import Inputs
@@ -17,7 +17,6 @@ from treecore_py.linked.linkage import Linkage
 from treecore_py.linked.scouting import scout
 from treecore_py.linked.space import Space
 
-SEARCHES = (*STRATEGIES, "simple")
 CLIMBING_ROWS = 256  # in a smaller node, the pooled search would climb on noise
 
 
@@ -69,8 +68,6 @@ class AggregateKeys:
     def __init__(
         self, linkage: Linkage, encoded: Encoded, search: str | None, role: str, n_threads: int = 1
     ) -> None:
-        if search is not None and search not in SEARCHES:
-            raise ValueError(f"aggregate_search must be None or one of {SEARCHES}, not {search!r}")
         self.space, self.strategy, self.role = Space(linkage, encoded.linked, n_threads), search, role
         self.computed, self.values = self.space.compute(self.space.plain())
         self.pool, self.known = self.space.pool() if search is None else (Aggregates(), Known([]))
