@@ -1,11 +1,14 @@
 """From values to bin codes, for growth and for block prediction."""
 
 from treecore.columns cimport read
+from treecore.cpu cimport AVX2, PORTABLE, avx2
 from treecore.memory cimport address
 from treecore.rule cimport gap_of
 
 cdef enum:
     LANES = 8  # searches in flight at once, to hide the latency of each step
+    FEW_EDGES = 28
+    FEW_LANES = 32
 
 
 cdef inline void search(const Axis* axis, const double* values, uint32_t* out) noexcept nogil:
@@ -22,6 +25,45 @@ cdef inline void search(const Axis* axis, const double* values, uint32_t* out) n
         size -= half
     for lane in range(LANES):
         out[lane] = <uint32_t>at[lane]
+
+
+cdef inline void count_edges(const Axis* axis, const double* values, uint32_t* out) noexcept nogil:
+    """The same for FEW_LANES values, by comparing each with every edge."""
+    cdef int64_t below[FEW_LANES]
+    cdef Py_ssize_t lane, edge
+    for lane in range(FEW_LANES):
+        below[lane] = 0
+    for edge in range(<Py_ssize_t>axis.n_values - 1):
+        for lane in range(FEW_LANES):
+            below[lane] += values[lane] > axis.edges[edge]
+    for lane in range(FEW_LANES):
+        out[lane] = <uint32_t>below[lane]
+
+
+cdef inline void code_values(Axis axis, const double* values, Py_ssize_t size, uint32_t* out, bint wide) noexcept nogil:
+    cdef double value, levels = axis.n_values
+    cdef Py_ssize_t i
+    if axis.unordered:
+        for i in range(size):
+            value = values[i] if values[i] < levels else levels
+            out[i] = <int32_t>(value if value >= 0 else levels)
+        return
+    if wide and axis.n_values <= FEW_EDGES:
+        for i in range((size + FEW_LANES - 1) // FEW_LANES):
+            count_edges(&axis, values + i * FEW_LANES, out + i * FEW_LANES)
+    else:
+        for i in range((size + LANES - 1) // LANES):
+            search(&axis, values + i * LANES, out + i * LANES)
+    for i in range(size):
+        out[i] = out[i] if values[i] == values[i] else axis.n_values
+
+
+cdef AVX2 code_values_avx2(const Axis* axis, const double* values, Py_ssize_t size, uint32_t* out) noexcept nogil:
+    code_values(axis[0], values, size, out, True)
+
+
+cdef PORTABLE code_values_portable(const Axis* axis, const double* values, Py_ssize_t size, uint32_t* out) noexcept nogil:
+    code_values(axis[0], values, size, out, False)
 
 
 cdef class Bins:
@@ -51,23 +93,17 @@ cdef class Bins:
         self, Columns columns, Py_ssize_t axis, Py_ssize_t start, Py_ssize_t size, uint32_t* out
     ) noexcept nogil:
         """Code up to BIN_BLOCK rows. `out` has room for BIN_BLOCK."""
-        cdef Axis own = self.axes[axis]
-        cdef double values[BIN_BLOCK + LANES]
-        cdef double value, levels = own.n_values
+        cdef const Axis* own = &self.axes[axis]
+        cdef double values[BIN_BLOCK]
         cdef Py_ssize_t i
         cdef int gap
         read(&columns.columns[own.column], start, size, values)
-        if own.unordered:
-            for i in range(size):
-                value = values[i] if values[i] < levels else levels
-                out[i] = <int32_t>(value if value >= 0 else levels)
-            return
-        for i in range(LANES):
-            values[size + i] = 0
-        for i in range((size + LANES - 1) // LANES):
-            search(&own, values + i * LANES, out + i * LANES)
-        for i in range(size):
-            out[i] = out[i] if values[i] == values[i] else own.n_values
+        for i in range(size, (size + FEW_LANES - 1) & -FEW_LANES):
+            values[i] = 0
+        if avx2():
+            code_values_avx2(own, values, size, out)
+        else:
+            code_values_portable(own, values, size, out)
         if own.n_gaps > 1:
             for i in range(size):
                 gap = gap_of(&self.codes, own.column, values[i])
@@ -90,6 +126,7 @@ cdef class Bins:
             while start < stop:
                 size = min(block, stop - start)
                 for j in range(n_axes):
+                    columns.fetch(start + size, size, j, n_axes)
                     self.encode(columns, chosen[j], start, size, codes)
                     if rows != NULL:
                         for i in range(size):

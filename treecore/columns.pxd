@@ -1,5 +1,6 @@
 from libc.stdint cimport int8_t, int32_t, int64_t, uint32_t
 
+from treecore.cpu cimport prefetch_far
 from treecore.keys cimport Keys
 
 
@@ -42,5 +43,13 @@ cdef class Columns(Keys):
     cdef Strided* columns
     cdef Py_buffer* views
     cdef Py_ssize_t n_views
+    cdef Py_ssize_t row_bytes  # if the rows lie one after another in a single block, else 0
     cdef Py_buffer* _hold(self, array, int ndim) except NULL
     cdef void fill(self, Py_ssize_t rule, const uint32_t* rows, Py_ssize_t size, double* out) noexcept nogil
+
+    cdef inline void fetch(self, Py_ssize_t start, Py_ssize_t size, Py_ssize_t part, Py_ssize_t n_parts) noexcept nogil:
+        """Prefetch one of several parts of some rows, in memory order: reading them by column would wait on each."""
+        cdef Py_ssize_t lines = min(size, self.n_rows - start) * self.row_bytes // 64, line
+        if self.row_bytes <= 64 * n_parts:
+            for line in range(part * lines // n_parts, (part + 1) * lines // n_parts):
+                prefetch_far(self.columns[0].data + start * self.row_bytes + 64 * line)

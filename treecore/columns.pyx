@@ -35,6 +35,7 @@ cdef class Columns(Keys):
             raise MemoryError()
         if not listed:
             view = self._hold(data, 2)
+            self.row_bytes = view.strides[0] if view.strides[0] == view.itemsize * self.n_columns else 0
         for j in range(self.n_columns):
             if listed:
                 view = self._hold(data[j], 1)

@@ -14,6 +14,7 @@ cdef extern from "platform.h" nogil:
     void pause "tc_pause"()
     bint rarely "tc_unlikely"(bint)
     void prefetch "__builtin_prefetch"(const void*)
+    void prefetch_far "tc_prefetch_far"(const void*)
     int lowest_bit "__builtin_ctzll"(uint64_t)
     int leading_zeros "__builtin_clzll"(uint64_t)
     int count_bits "__builtin_popcountll"(uint64_t)

@@ -34,8 +34,17 @@ TC_AVX2_TARGET static inline void tc_members_avx2(const uint8_t *set, const uint
         _mm256_storeu_si256((__m256i *)(out + i), _mm256_cmpeq_epi8(_mm256_and_si256(byte, bit), bit));
     }
 }
+
+/* Writes eight words, in the order that eight bytes give, to two places. */
+TC_AVX2_TARGET static inline void tc_permute_avx2(const uint32_t *words, const uint8_t *order, uint32_t *a, uint32_t *b) {
+    __m256i lanes = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)order));
+    __m256i moved = _mm256_permutevar8x32_epi32(_mm256_loadu_si256((const __m256i *)words), lanes);
+    _mm256_storeu_si256((__m256i *)a, moved);
+    _mm256_storeu_si256((__m256i *)b, moved);
+}
 #else
 #define tc_members_avx2(set, codes, size, out) ((void)0)
+#define tc_permute_avx2(words, order, a, b) ((void)0)
 #endif
 
 /* Adds two int64 fields with one vector instruction. */
@@ -46,6 +55,7 @@ typedef int64_t tc_pair __attribute__((vector_size(16), may_alias, aligned(8)));
 #define tc_store(p, v) __atomic_store_n(p, v, __ATOMIC_SEQ_CST)
 #define tc_swap(p, v) __atomic_exchange_n(p, v, __ATOMIC_SEQ_CST)
 #define tc_fetch_add(p, v) __atomic_fetch_add(p, v, __ATOMIC_SEQ_CST)
+#define tc_prefetch_far(p) __builtin_prefetch(p, 0, 2)
 #define tc_unlikely(x) __builtin_expect(!!(x), 0)
 
 #endif

@@ -76,8 +76,14 @@ cdef inline void unpack(uint64_t* words, Bin* bins, Py_ssize_t size, int count_b
 
 
 cdef inline void cumulate(Bin* bins, Py_ssize_t size) noexcept nogil:
-    cdef Bin running = Bin(0, 0)
-    cdef Py_ssize_t code
-    for code in range(size):
-        add_pair(&running, bins[code])
-        bins[code] = running
+    """Running sums, two bins at a time, which halves the chain of additions that wait on each other."""
+    cdef Bin running = Bin(0, 0), both
+    cdef Py_ssize_t pair
+    for pair in range(size >> 1):
+        both = bins[2 * pair + 1]
+        add_pair(&both, bins[2 * pair])
+        add_pair(&bins[2 * pair], running)
+        add_pair(&running, both)
+        bins[2 * pair + 1] = running
+    if size & 1:
+        add_pair(&bins[size - 1], running)

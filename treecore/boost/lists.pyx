@@ -2,18 +2,27 @@
 
 import numpy as np
 
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from treecore.boost.accumulate cimport AHEAD
 from treecore.codes cimport code_at
-from treecore.cpu cimport AVX2, PORTABLE, avx2, prefetch
+from treecore.cpu cimport AVX2, PORTABLE, avx2, count_bits, prefetch
 from treecore.draws cimport draw_uniform
 from treecore.memory cimport address
 from treecore.nodes cimport Node
 from treecore.split.room cimport mark_left
 from treecore.team cimport Task
 
+
+cdef extern from "platform.h" nogil:
+    void permute_avx2 "tc_permute_avx2"(const uint32_t*, const uint8_t*, uint32_t*, uint32_t*)
+
 SPARE_ROWS = AHEAD
+
+# For each set of sides that eight rows can take: the left rows ascending, then the right ones descending.
+cdef uint8_t ORDERS[256][8]
+for mask in range(256):
+    ORDERS[mask] = [i for i in range(8) if mask >> i & 1] + [i for i in range(7, -1, -1) if not mask >> i & 1]
 
 cdef enum:
     CHUNK = 8192
@@ -25,35 +34,57 @@ cdef inline Span chunk_of(const Parting* parting, Py_ssize_t chunk) noexcept nog
     return Span(parting.span.start + start, (chunk + 1) * parting.span.size // parting.n_chunks - start)
 
 
-cdef inline void sort_out(RowLists self, Py_ssize_t chunk) noexcept nogil:
-    """Copy a chunk to the spare list: the left rows from its front, the right ones from its back."""
+cdef inline void choose_sides(RowLists self, Span span, uint8_t* left) noexcept nogil:
     cdef Parting parting = self.parting
-    cdef Span span = chunk_of(&parting, chunk)
-    cdef const uint32_t* rows = self.rows + span.start
+    cdef uint32_t* rows = self.rows + span.start
     cdef const uint8_t* marks = self.marks
+    cdef const uint8_t* codes = parting.stripe.data
     cdef const double* weights = self.weights
     cdef const uint32_t* positions = self.positions
-    cdef uint32_t* front = self.spare + span.start
-    cdef uint32_t* back = front + span.size - 1
-    cdef Py_ssize_t i, n_left = 0
-    cdef uint32_t row, code
-    if parting.stripe.data == NULL:
+    cdef Py_ssize_t i
+    cdef uint32_t code, row
+    if codes == NULL:
         for i in range(span.size):
-            front[n_left] = back[n_left - i] = row = span.start + i
-            n_left += (weights == NULL or weights[row] > 0) & (
+            rows[i] = row = span.start + i
+            left[i] = (weights == NULL or weights[row] > 0) & (
                 parting.fraction == 1
                 or draw_uniform(parting.seed, row if positions == NULL else positions[row]) < parting.fraction
             )
-    elif parting.stripe.step == 1 and not parting.marked:
+    elif parting.stripe.step == 1 and parting.marked:
         for i in range(span.size):
-            front[n_left] = back[n_left - i] = row = rows[i]
-            n_left += parting.stripe.data[row] <= parting.last_left
+            left[i] = marks[codes[rows[i]]]
+    elif parting.stripe.step == 1:
+        for i in range(span.size):
+            left[i] = codes[rows[i]]
+        for i in range(span.size):
+            left[i] = left[i] <= <uint8_t>parting.last_left
     else:
         for i in range(span.size):
-            prefetch(parting.stripe.data + rows[i + AHEAD] * parting.stripe.step)
-            front[n_left] = back[n_left - i] = row = rows[i]
-            code = code_at(&parting.stripe, row)
-            n_left += (code <= parting.last_left) | marks[code]
+            prefetch(codes + rows[i + AHEAD] * parting.stripe.step)
+            code = code_at(&parting.stripe, rows[i])
+            left[i] = (code <= parting.last_left) | marks[code]
+
+
+cdef inline void sort_out(RowLists self, Py_ssize_t chunk, bint permutes) noexcept nogil:
+    """Copy a chunk to the spare list: the left rows from its front, the right ones from its back."""
+    cdef Span span = chunk_of(&self.parting, chunk)
+    cdef const uint32_t* rows = self.rows + span.start
+    cdef uint32_t* front = self.spare + span.start
+    cdef uint32_t* back = front + span.size - 1
+    cdef uint8_t left[CHUNK]
+    cdef Py_ssize_t i = 0, n_left = 0
+    cdef uint64_t sides
+    choose_sides(self, span, left)
+    while permutes and i + 16 <= span.size:  # each store spills into the room still free between the two ends
+        memcpy(&sides, left + i, 8)
+        sides = sides * 0x0102040810204080ULL >> 56  # one bit from each byte
+        permute_avx2(rows + i, ORDERS[sides], front + n_left, back + n_left - i - 7)
+        n_left += count_bits(sides)
+        i += 8
+    while i < span.size:
+        front[n_left] = back[n_left - i] = rows[i]
+        n_left += left[i]
+        i += 1
     self.lefts[chunk + 1] = n_left
 
 
@@ -67,8 +98,12 @@ cdef inline void copy_back(RowLists self, Py_ssize_t chunk) noexcept nogil:
         right[i] = back[-i]
 
 
-cdef PORTABLE sort_out_task(void* self, Py_ssize_t chunk, int thread) noexcept nogil:
-    sort_out(<RowLists>self, chunk)
+cdef AVX2 sort_out_avx2(void* self, Py_ssize_t chunk, int thread) noexcept nogil:
+    sort_out(<RowLists>self, chunk, True)
+
+
+cdef PORTABLE sort_out_portable(void* self, Py_ssize_t chunk, int thread) noexcept nogil:
+    sort_out(<RowLists>self, chunk, False)
 
 
 cdef AVX2 copy_back_avx2(void* self, Py_ssize_t chunk, int thread) noexcept nogil:
@@ -148,7 +183,7 @@ cdef class RowLists:
         """Part a span stably, and return the size of its left part."""
         cdef Py_ssize_t n_chunks = (span.size + CHUNK - 1) // CHUNK, chunk
         self.parting.span, self.parting.n_chunks = span, n_chunks
-        self.team.run(sort_out_task, <void*>self, n_chunks, True)
+        self.team.run(<Task>sort_out_avx2 if avx2() else <Task>sort_out_portable, <void*>self, n_chunks, True)
         for chunk in range(n_chunks):
             self.lefts[chunk + 1] += self.lefts[chunk]
         self.team.run(<Task>copy_back_avx2 if avx2() else <Task>copy_back_portable, <void*>self, n_chunks, True)
@@ -163,12 +198,15 @@ cdef class RowLists:
         self.parting.stripe = self.table.stripes[node.feature]
         self.parting.last_left = mark_left(node, &self.table.bins.axes[node.feature], nodes.subsets(), self.marks, 1)
         self.parting.marked = node.gaps != 0 or self.parting.last_left < 0
+        cdef Py_ssize_t filled = 0 if self.parting.stripe.wide else self.parting.last_left + 1
+        memset(self.marks, 1, filled)
         for kind in range(2):
             span = self.spans(parent)[kind]
             n_left = self.cut(span)
             self.spans(node.child)[kind] = Span(span.start, n_left)
             self.spans(node.child + 1)[kind] = Span(span.start + n_left, span.size - n_left)
         mark_left(node, &self.table.bins.axes[node.feature], nodes.subsets(), self.marks, 0)
+        memset(self.marks, 0, filled)
         return 0
 
     def learning_spans(self):

@@ -175,6 +175,7 @@ cdef class BlockPredictor:
             while start < stop:
                 size = min(<Py_ssize_t>BIN_BLOCK, stop - start)
                 for axis in range(self.bins.size):
+                    columns.fetch(start + size, size, axis, self.bins.size)
                     self.bins.encode(columns, axis, start, size, codes)
                     narrow(codes, size, planes + axis * BIN_BLOCK)
                 for k in range(outputs):

@@ -225,6 +225,8 @@ cdef class Walker:
         cdef void* target = address(out)
         cdef Py_ssize_t outputs = out.shape[1], stride = self.row_length
         cdef Py_ssize_t block_rows = min(stop - start, max(16, BLOCK_CELLS // (stride + 1)))
+        if aggregates is not None:  # so that a block's child rows stay in the cache from tree to tree
+            block_rows = min(block_rows, 64)
         cdef Py_ssize_t size, tree, group, first, rows, t, i, lane
         cdef Pass walks
         cdef double* block = <double*>malloc((block_rows * stride + 1) * sizeof(double))

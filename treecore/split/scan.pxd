@@ -109,12 +109,15 @@ cdef inline double checked_gain(
     ) else -1
 
 
-cdef inline double top_gain(Bounds bounds, const Buckets* buckets, Py_ssize_t size, bint is_given) noexcept nogil:
-    """Check the first `size` boundaries. Non-negative doubles order as integers, which vectorises."""
-    cdef Only count = buckets.count, weight = buckets.weight, total = buckets.total, gains = buckets.gain
+cdef inline double top_gain(
+    Bounds bounds, const Buckets* buckets, Py_ssize_t first, Py_ssize_t stop, bint is_given
+) noexcept nogil:
+    """Check the boundaries `first:stop`. Non-negative doubles order as integers, which vectorises."""
+    cdef Only count = buckets.count + first, weight = buckets.weight + first, total = buckets.total + first
+    cdef Only gains = buckets.gain + first
     cdef int64_t top = <int64_t>to_word(-1), word
     cdef Py_ssize_t i
-    for i in range(((size + 3) >> 2) * 4):
+    for i in range(((stop - first + 3) >> 2) * 4):
         gains[i] = checked_gain(&bounds, count[i], weight[i], total[i], gains[i], is_given)
         word = <int64_t>to_word(gains[i])
         top = word if word > top else top
@@ -126,7 +129,7 @@ cdef inline double scan_side(
 ) noexcept nogil:
     """Scan with the gap buckets in the mask on the left. Returns the top gain; records it if it beats `best`."""
     cdef Sum base = Sum(0, 0, 0), node = search.node
-    cdef Py_ssize_t i, j, last = buckets.size - 1
+    cdef Py_ssize_t i, j, last = buckets.size - 1, first = 0, stop = buckets.size
     cdef bint is_given = search.gains != NULL
     cdef double top, apart, least_weight = max(search.min_weight, 1e-14 * node.weight)
     cdef double both = node.weight + 2 * search.l2
@@ -149,14 +152,19 @@ cdef inline double scan_side(
         &bounds, buckets.count[last], buckets.weight[last], buckets.total[last], buckets.gain[last], is_given
     )
     bounds.direction = direction
-    top = top_gain(bounds, buckets, last + 1, True) if is_given else top_gain(bounds, buckets, last + 1, False)
+    if search.min_count > 1:  # skip the stretches at each end that leave a side too few rows
+        for i in range(1, (last >> 4) + 1):
+            first += 16 * (buckets.count[16 * i - 1] < bounds.fewest)
+            stop -= 16 * (buckets.count[last + 1 - 16 * i] > bounds.most)
+    top = top_gain(bounds, buckets, first, stop, True) if is_given else top_gain(bounds, buckets, first, stop, False)
     buckets.gain[last] = apart
     top = max(top, apart)
     if not beats(top, best.gain):
         return top
-    i = 0
-    while beats(top, buckets.gain[i]) and i < last:
+    i = first
+    while i < stop and beats(top, buckets.gain[i]):
         i += 1
+    i = i if i < stop else last
     j = i + 1
     while j <= last and buckets.count[j] == buckets.count[i]:  # histograms keep their empty buckets
         j += 1
