@@ -4,6 +4,9 @@ TREECORE_CHECKED=1 adds bounds checks and the address and undefined-behaviour sa
 """
 
 import os
+import shlex
+import subprocess
+import sysconfig
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -15,6 +18,10 @@ SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=undefined"]
 # they let the compiler vectorise loops that hold a comparison or a square root.
 FLAGS = ["-ffp-contract=off", "-fno-trapping-math", "-fno-math-errno"]
 FLAGS += ["-O1", "-g", *SANITIZERS] if CHECKED else ["-O3", "-g0"]
+# GCC 12 can move a loop's zeroing of a struct ahead of the loop's read of it. Clang knows neither flag.
+COMPILER = shlex.split(os.environ.get("CC") or sysconfig.get_config_var("CC"))
+if b"clang" not in subprocess.run([*COMPILER, "--version"], capture_output=True, check=True).stdout:
+    FLAGS += ["-fno-tree-loop-distribution", "-fno-tree-loop-distribute-patterns"]
 BUILD = Path("build", "checked" if CHECKED else "release")
 SHARED = "treecore._cyutility"
 

@@ -62,10 +62,11 @@ cdef inline Py_ssize_t count_codes(Finder self, Stripe stripe, uint32_t n_codes,
         counts[code] += 1
     for i in range(1, turns + 1):
         for code in range(n_codes):
-            pair, bins[i * COPY_STRIDE + code] = bins[i * COPY_STRIDE + code], Pair(0, 0)
-            bins[code] = Pair(bins[code].weight + pair.weight, bins[code].total + pair.total)
+            bins[code].weight += bins[i * COPY_STRIDE + code].weight
+            bins[code].total += bins[i * COPY_STRIDE + code].total
             counts[code] += counts[i * COPY_STRIDE + code]
-            counts[i * COPY_STRIDE + code] = 0
+        memset(bins + i * COPY_STRIDE, 0, n_codes * sizeof(Pair))
+        memset(counts + i * COPY_STRIDE, 0, n_codes * sizeof(uint32_t))
     if self.members.size > n_codes:
         for code in range(n_codes):
             found[n] = code
