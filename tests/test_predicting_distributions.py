@@ -4,6 +4,7 @@ import pickle
 import sqlite3
 from dataclasses import replace
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -339,6 +340,13 @@ def test_a_damaged_file_is_refused(make, damage, tmp_path):
     model.save(tmp_path / "model")
     with pytest.raises(ValueError, match=r"out of range|levels|each leaf|shape"):
         tc.load(tmp_path / "model")
+
+
+def test_worker_processes_grow_the_same_forest():
+    X, y = table("numbers")
+    with joblib.parallel_config("loky", n_jobs=2):
+        spread = forest(n_estimators=20).fit(X, y)
+    assert not tc.wasserstein(spread.predict(X), forest(n_estimators=20).fit(X, y).predict(X)).any()
 
 
 def test_mistakes_are_named():

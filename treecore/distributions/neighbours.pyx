@@ -3,10 +3,11 @@
 import numpy as np
 
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
 from treecore.cpu cimport AVX2, PORTABLE, avx2, lowest_bit, prefetch
 from treecore.distributions.pieces cimport Row, cell_means_of
-from treecore.memory cimport Growing, Scratch
+from treecore.memory cimport Scratch
 
 cdef enum:
     ROWS_AHEAD = 4
@@ -111,12 +112,10 @@ cdef class Neighbours:
 
     def barycentres(
         self, const int32_t[:, ::1] leaves, const double[::1] low, const double[::1] scale,
-        const float[:, ::1] shape,
+        const float[:, ::1] shape, double[:, ::1] out,
     ):
-        """(rows, width): the weighted mean of `low + scale * shape` over each row's sources."""
+        """Write the weighted mean of `low + scale * shape` over each row's sources to a zeroed `out`."""
         cdef Py_ssize_t i, j, k, size, source, ahead, width = shape.shape[1]
-        result = np.zeros((leaves.shape[0], width))
-        cdef double[:, ::1] out = result
         cdef double total, base, shift
         cdef bint wide = avx2()
         with nogil:
@@ -135,35 +134,44 @@ cdef class Neighbours:
                         add_row_portable(&out[i, 0], &shape[source, 0], self.shares[k] * scale[source], width)
                 for j in range(width):
                     out[i, j] = base + (shift + out[i, j]) / total
-        return result
 
-    def mixtures(self, const int32_t[:, ::1] leaves, const double[::1] values, const double[::1] ends):
-        """The sizes, levels and values of each row's mixture of the sources' ascending `values`.
+    def mixtures(
+        self, const int32_t[:, ::1] leaves, const double[::1] values, const double[::1] ends,
+        int64_t[:, ::1] index, double[::1] out_levels, double[::1] out_values,
+    ):
+        """Write each row's mixture of the sources' ascending `values` where `index` says, and its size there.
 
         A mixture of more values than `ends` is cut down to its means between those levels.
         """
-        sizes = np.empty(leaves.shape[0], np.int64)
-        cdef int64_t[::1] kept = sizes
-        cdef Growing all_levels = Growing(np.float64), all_values = Growing(np.float64)
         cdef double* atoms = <double*>self.scratch.zeros(values.shape[0], sizeof(double))
-        cdef Py_ssize_t i, k, size, cells = ends.shape[0]
-        cdef double* level
-        cdef double* value
+        cdef Py_ssize_t i, size, cells = ends.shape[0]
         cdef Row row
         with nogil:
             for i in range(leaves.shape[0]):
                 size = self.cumulate(self.gather(&leaves[i, 0], leaves.shape[1]), &values[0], atoms)
-                kept[i] = min(size, cells)
-                level, value = <double*>all_levels.extend(kept[i]), <double*>all_values.extend(kept[i])
-                if size > cells:
-                    row = Row(size, self.shares, atoms, atoms)
-                    cell_means_of(&row, &ends[0], cells, value)
-                    for k in range(cells):
-                        level[k] = ends[k]
+                row = Row(size, self.shares, atoms, atoms)
+                index[i, 2] = size = min(size, cells)
+                if size < row.size:
+                    memcpy(&out_levels[index[i, 0]], &ends[0], size * sizeof(double))
+                    cell_means_of(&row, &ends[0], cells, &out_values[index[i, 1]])
                 else:
-                    for k in range(size):
-                        level[k], value[k] = self.shares[k], atoms[k]
-        return sizes, all_levels.to_array(), all_values.to_array()
+                    memcpy(&out_levels[index[i, 0]], row.level, size * sizeof(double))
+                    memcpy(&out_values[index[i, 1]], atoms, size * sizeof(double))
+
+    def count_members(self, const int32_t[:, ::1] leaves, Py_ssize_t most):
+        """How many members each row's leaves have in all, up to `most`."""
+        result = np.zeros(leaves.shape[0], np.int64)
+        cdef int64_t[::1] counts = result
+        cdef Py_ssize_t i, tree, leaf
+        with nogil:
+            for i in range(leaves.shape[0]):
+                for tree in range(leaves.shape[1]):
+                    leaf = leaves[i, tree]
+                    if leaf >= 0:
+                        counts[i] = min(counts[i] + self.start[leaf + 1] - self.start[leaf], most)
+                    if counts[i] == most:
+                        break
+        return result
 
     cdef Py_ssize_t cumulate(self, Py_ssize_t size, const double* values, double* atoms) noexcept nogil:
         """Write the distinct values found to `atoms`, and their levels over `shares`. Return how many."""

@@ -1,8 +1,8 @@
 """A forest's leaves as lists of training rows, which take far less room than a distribution for each."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, Self, TypeVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from treecore_py.model.checks import check_array, check_indices, check_offsets, 
 from treecore_py.model.trees import offsets
 from treecore_py.storage.registry import stored
 from treecore_py.threads import map_threads, runs
-
-Result = TypeVar("Result")
 
 # A larger leaf is replaced by a summary, so that the cost of a prediction does not grow with the rows.
 MOST_DISTRIBUTIONS = 128
@@ -64,12 +62,10 @@ class Members:
     def means(self, values: np.ndarray) -> np.ndarray:
         return Neighbours(self).leaf_means(values)
 
-    def vote(
-        self, ask: Callable[[Neighbours, np.ndarray], Result], leaves: np.ndarray, n_threads: int
-    ) -> list[Result]:
-        """`ask` of each block of the rows of `leaves`."""
-        blocks = runs(len(leaves), BLOCK_ROWS) or [(0, 0)]
-        return map_threads(lambda rows: ask(Neighbours(self), leaves[slice(*rows)]), blocks, n_threads)
+    def vote(self, job: Callable[[Neighbours, slice], None], n_rows: int, n_threads: int) -> None:
+        """Do `job` on each block of the rows."""
+        step = max(BLOCK_ROWS, min(n_rows // (4 * n_threads), 8 * BLOCK_ROWS))
+        map_threads(lambda rows: job(Neighbours(self), slice(*rows)), runs(n_rows, step), n_threads)
 
     def check(self) -> None:
         check_array(self.weights, "the members' weights", np.float64, None)
@@ -112,16 +108,16 @@ class LeafBarycentres(LeafStore):
         pooled = cls(members, grid, *table)._vectors(large.astype(np.int32)[:, None], n_threads)
         members = members.summarised(large, np.ones(len(large), np.int64), np.ones(len(large)))
         kept = members.in_use()
-        return cls(members.renumbered(kept), grid, *(part[kept] for part in _joined([table, _split(pooled)])))
+        parts = (np.concatenate(pair)[kept] for pair in zip(table, _split(pooled), strict=True))
+        return cls(members.renumbered(kept), grid, *parts)
 
     def __len__(self) -> int:
         return len(self.members)
 
     def _vectors(self, leaves: np.ndarray, n_threads: int) -> np.ndarray:
-        table = self.low, self.scale, self.shape
-        return np.concatenate(
-            self.members.vote(lambda n, rows: n.barycentres(rows, *table), leaves, n_threads)
-        )
+        table, out = (self.low, self.scale, self.shape), np.zeros((len(leaves), self.grid.width))
+        self.members.vote(lambda n, rows: n.barycentres(leaves[rows], *table, out[rows]), len(out), n_threads)
+        return out
 
     def predict(self, leaves: np.ndarray, n_threads: int) -> Pieces:
         return self.grid.pieces(self._vectors(leaves, n_threads))
@@ -138,10 +134,6 @@ class LeafBarycentres(LeafStore):
         check_array(self.low, "the members' lows", np.float64, n_sources)
         check_array(self.scale, "the members' scales", np.float64, n_sources)
         check_array(self.shape, "the members' shapes", np.float32, n_sources, self.grid.width)
-
-
-def _joined(parts: Sequence[tuple[np.ndarray, ...]]) -> tuple[np.ndarray, ...]:
-    return tuple(map(np.concatenate, zip(*parts, strict=True)))
 
 
 @stored
@@ -161,7 +153,7 @@ class LeafMixtures(LeafStore):
         large = members.larger_than(MOST_NUMBERS)
         if not len(large):
             return whole
-        pooled = whole.predict(large.astype(np.int32)[:, None], n_threads)
+        pooled = whole.predict(large.astype(np.int32)[:, None], n_threads).compact()
         mass = np.diff(pooled.level, prepend=0)
         mass[pooled.index[:, 0]] = pooled.level[pooled.index[:, 0]]
         members = whole.members.summarised(large, pooled.sizes, np.maximum(mass, np.finfo(float).tiny))
@@ -173,11 +165,15 @@ class LeafMixtures(LeafStore):
         return len(self.members)
 
     def predict(self, leaves: np.ndarray, n_threads: int) -> Pieces:
-        blocks = self.members.vote(
-            lambda n, rows: n.mixtures(rows, self.values, MIXTURE_ENDS), leaves, n_threads
-        )
-        sizes, levels, values = _joined(blocks)
-        return Pieces.packed(sizes, levels, values, values)
+        room = Neighbours(self.members).count_members(leaves, len(MIXTURE_ENDS))
+        levels, values = np.zeros((2, room.sum()))
+        pieces = Pieces.packed(room, levels, values, values)
+
+        def write(neighbours: Neighbours, rows: slice) -> None:
+            neighbours.mixtures(leaves[rows], self.values, MIXTURE_ENDS, pieces.index[rows], levels, values)
+
+        self.members.vote(write, len(leaves), n_threads)
+        return pieces
 
     def means(self) -> np.ndarray:
         return self.members.means(self.values)

@@ -14,7 +14,6 @@ MOST_COMPONENTS = 8
 UNEXPLAINED = 0.1
 FAR = 20
 EQUAL_CELLS = 16
-SPREAD_WEIGHT = 0.5  # one residual is a noisy view of the spread; more weight raises the pinball loss
 
 
 def by_components(
@@ -31,7 +30,9 @@ def by_components(
     )
     # `Numbers` averages over its outputs, where a distance adds them up.
     target = Numbers(scores * np.sqrt(len(loadings)), "squared_error", weights)
-    return _led_by(target, y.read().means() if constrained else scores[:, 0])
+    response = y.read().means() if constrained else scores[:, 0]
+    target.statistics = replace(target.statistics, response=response / unit_of(response))
+    return target
 
 
 def _leading_axes(sample: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
@@ -51,16 +52,3 @@ def by_cells(y: Pieces, criterion: str, weights: np.ndarray | None) -> Numbers:
     """The mean quantile in equal cells of levels. Unlike components, these have medians and an order."""
     grid = Grid(np.arange(1, EQUAL_CELLS + 1) / EQUAL_CELLS, steps=True)
     return Numbers(grid.vectors(y), "absolute_error" if criterion == "w1" else "squared_error", weights)
-
-
-def by_mean_and_spread(y: np.ndarray, residuals: np.ndarray, weights: np.ndarray | None) -> Numbers:
-    """Plain numbers, beside how far each is from what its predictors suggest."""
-    return _led_by(
-        Numbers(np.column_stack([y, SPREAD_WEIGHT * np.abs(residuals)]), "squared_error", weights), y
-    )
-
-
-def _led_by(target: Numbers, response: np.ndarray) -> Numbers:
-    """With `response` as what gives a split its direction, and what oblique sums are fitted to."""
-    target.statistics = replace(target.statistics, response=response / unit_of(response))
-    return target

@@ -17,11 +17,12 @@ from treecore_py.distributions.leaves import LeafStore
 from treecore_py.distributions.members import LeafBarycentres, LeafMixtures
 from treecore_py.distributions.pieces import LARGEST_VALUE, Pieces
 from treecore_py.distributions.scoring import Responses
+from treecore_py.distributions.spread import Flanks
 from treecore_py.estimators.base import Estimator, Rows
 from treecore_py.estimators.forest import Forest
 from treecore_py.estimators.parameters import NONE, RULES, Rule, one_of
 from treecore_py.estimators.tree import Tree
-from treecore_py.growth.forest import Bags, out_of_bag_importances, out_of_bag_scores
+from treecore_py.growth.forest import out_of_bag_importances, spread_forest
 from treecore_py.growth.grower import Grown
 from treecore_py.growth.objectives import NumberObjective
 from treecore_py.growth.predictors import Inputs
@@ -34,13 +35,6 @@ from treecore_py.model.trees import LEAF, Trees
 from treecore_py.storage import stored
 from treecore_py.threads import count_threads
 
-PILOT = {
-    "n_estimators": 8,
-    "min_samples_leaf": 5,
-    "max_depth": None,
-    "max_leaf_nodes": None,
-    "verbose": False,
-}
 CRITERION = one_of("w2", "w1")
 
 
@@ -191,15 +185,15 @@ class DistributionTree(DistributionEstimator, Tree):
             )
         subtrees, price, held_out = self._choose(inputs, NumberObjective(target), X, y, rows)
         model, weights = subtrees.model(price), _or_ones(weights, len(pieces))
-        runs = filling.runs_by_leaf(_leaves(model, inputs.table, self.n_jobs)[:, 0], weights)
+        own = filling.runs_by_leaf(_leaves(model, inputs.table, self.n_jobs)[:, 0], weights)
         leaves: LeafStore
         if inputs.constrained:
             filler = filling.WithQuantiles(pieces, Grid.fitting(pieces), self.criterion == "w1")
-            leaves = filler.finish([filler.part(runs, partial(_project, subtrees, price))])
+            leaves = filler.finish([filler.part(own, partial(_project, subtrees, price))])
         elif self.criterion == "w1":
-            leaves = filling.medians(pieces, runs)
+            leaves = filling.medians(pieces, own)
         else:
-            leaves = filling.exact_barycentres(pieces, runs, weights)
+            leaves = filling.exact_barycentres(pieces, own, weights)
         return self._adopt_leaves(model, leaves, subtrees_=subtrees, held_out_=held_out)
 
     def pruned(self, n_leaves: int | None = None, *, ccp_alpha: float | None = None) -> Self:
@@ -288,20 +282,29 @@ class DistributionForest(DistributionEstimator, Forest):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         inputs, y, weights, rows = self._read(X, y, sample_weight)
         bags, n_threads = self._bags(len(y), self._seed()), count_threads(self.n_jobs)
+        make_grower, numbers = self._with_leaf_size(inputs)._grower, range(self.n_estimators)
         if isinstance(y, Pieces):
             target, filler = self._for_distributions(inputs, y, weights)
+            turns = [(partial(make_grower, inputs, target, bags), numbers)]
         else:
-            target, filler = self._for_numbers(inputs, y, weights, bags.seed)
+            filler, means = self._for_numbers(inputs, y, weights), Numbers(y, "squared_error", weights)
+            flanks = Flanks(y, partial(make_grower, inputs, means, bags), bags.seed, n_threads)
+            target, half = flanks.target, (len(numbers) + 1) // 2
+            turns = [(partial(flanks.grower, 0), numbers[:half]), (partial(flanks.grower, 1), numbers[half:])]
 
         def finish(grown: Grown) -> tuple[Trees, object]:
             source, trees = grown.layout()
             nodes = source[trees.kind == LEAF]
-            runs = grown.runs(nodes)
-            values = target.values(runs) if self.oob_importances else np.zeros((len(nodes), 1))
+            own = grown.runs(nodes)
+            values = target.values(own) if self.oob_importances else np.zeros((len(nodes), 1))
             project = partial(grown.project, nodes) if inputs.constrained else np.asarray
-            return replace(trees, values=values), filler.part(runs, project)
+            return replace(trees, values=values), filler.part(own, project)
 
-        batches = self._with_leaf_size(inputs)._grow(inputs, target, bags, finish=finish)
+        batches = [
+            batch
+            for grower, own in turns
+            for batch in spread_forest(grower, bags, own, finish, self.n_jobs, self.verbose)
+        ]
         trees, parts = zip(*batches, strict=True)
         model, leaves = (
             inputs.model(Trees.join(trees), divisor=float(self.n_estimators)),
@@ -338,20 +341,10 @@ class DistributionForest(DistributionEstimator, Forest):
         store = partial(LeafBarycentres.of, y=y, grid=grid, n_threads=count_threads(self.n_jobs))
         return target, filling.WithMembers(_or_ones(weights, len(y)), store)
 
-    def _for_numbers(
-        self, inputs: Inputs, y: np.ndarray, weights: np.ndarray | None, seed: int
-    ) -> tuple[Numbers, filling.Filler]:
+    def _for_numbers(self, inputs: Inputs, y: np.ndarray, weights: np.ndarray | None) -> filling.Filler:
         if self.criterion != "w2":
             raise ValueError("criterion='w1' compares distributions, so y must be a Distributions")
-        target = search.by_mean_and_spread(y, self._residuals(inputs, y, weights, seed), weights)
         if inputs.constrained:
-            return target, filling.WithExceedances(y)
+            return filling.WithExceedances(y)
         store = partial(LeafMixtures.of, y=y, n_threads=count_threads(self.n_jobs))
-        return target, filling.WithMembers(_or_ones(weights, len(y)), store)
-
-    def _residuals(self, inputs: Inputs, y: np.ndarray, weights: np.ndarray | None, seed: int) -> np.ndarray:
-        """Out of bag, from a small forest that predicts the mean."""
-        pilot, bags = clone(self).set_params(**PILOT), Bags(seed ^ 1, len(y), len(y) // 4 + 1)
-        trees = Trees.join(pilot._grow(inputs, Numbers(y, "squared_error", weights), bags))
-        means = out_of_bag_scores(inputs.model(trees), inputs.table, bags, count_threads(self.n_jobs))
-        return np.nan_to_num(y - means[:, 0])
+        return filling.WithMembers(_or_ones(weights, len(y)), store)
