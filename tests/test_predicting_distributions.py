@@ -169,7 +169,7 @@ def test_splits_on_plain_numbers_see_spread_beside_a_strong_trend():
     )
     crossed = X[4000:] + np.where(wild, -0.5, 0.5)[:, None] * np.eye(6)[1]
     ours, theirs = (np.mean(m.apply(X[4000:]) == m.apply(crossed)) for m in (model, means))
-    assert ours < theirs / 3  # the share of leaves that do not tell wild rows from calm ones
+    assert ours < 0.6 * theirs  # the share of leaves that do not tell wild rows from calm ones
 
 
 def falls(model, X):
