@@ -125,6 +125,7 @@ def test_the_root_split_is_the_best_allowed(criterion, width, kind):
 def test_the_same_tree_as_scikit_learn(criterion, width, limit):
     rng = np.random.default_rng(0)
     X, new = rng.normal(size=(2, 900, 5)).astype(np.float32)
+    X[:, :2] = X[:, :2].round(1)  # columns of few values are counted, and the rest sorted
     score, w = X[:, 0] + np.sin(3 * X[:, 1]) + rng.normal(size=900), rng.uniform(0.5, 2, 900)
     numeric = (criterion, width) in NUMBERS
     y = np.exp(score[:, None] / 3 + X[:, 2 : 2 + width] / 3) if numeric else rankdata(score) * width // 901
