@@ -29,7 +29,7 @@ SEARCHES = ("simple", "rrhcca", "random", "global", None)
 def validate(task: LinkedTask, X: Any, make: Callable[..., Any]) -> str:
     """The mean over the seeds of the score of all held-out rows together, and half the seeds' range."""
     scores, classes = [], np.unique(task.y)
-    for seed in SEEDS:
+    for seed in SEEDS if len(task.y) < 50_000 else SEEDS[:1]:
         folds, probabilities = task.folds(seed), np.zeros((len(task.y), len(classes)))
         for train, test in folds:
             model = make(random_state=seed, n_jobs=1).fit(X[train], task.y[train])
@@ -38,7 +38,7 @@ def validate(task: LinkedTask, X: Any, make: Callable[..., Any]) -> str:
             )
         held = np.concatenate([test for _, test in folds])
         scores.append(score(task, task.y[held], classes, probabilities[held]))
-    return f"{np.mean(scores):.2f} ± {np.ptp(scores) / 2:.2f}"
+    return f"{np.mean(scores):.2f}" + (f" ± {np.ptp(scores) / 2:.2f}" if len(scores) > 1 else "")
 
 
 def accuracy(names: list[str]) -> None:
