@@ -68,7 +68,9 @@ class Tree(ShownAsTree, Estimator):
         n_threads = n_threads if n_rows * len(inputs.directions) > SERIAL_CELLS else 1
         folds = self._folds(objective, n_rows, X, y, rows)
         predictors = self._predictors(inputs, "tree", self._parameter("l1") or 0.0)
-        grower = Grower(predictors, objective.target, self._limits(predictors), self._parameter("max_bins"), n_threads)
+        grower = Grower(
+            predictors, objective.target, self._limits(predictors), self._parameter("max_bins"), n_threads
+        )
         pruner = Pruner(grower, objective)
         subtrees = pruner.grow((np.arange(n_rows, dtype=np.uint32), None))
         held_out, price = None, subtrees.price_at(self.ccp_alpha or 0)
