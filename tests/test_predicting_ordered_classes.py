@@ -104,7 +104,10 @@ def test_rank_criteria_agree_with_their_definitions(criterion, direction):
         )
         trees = stump.fit(x[:, None], y).model_.trees
         scores = [
-            max(by_dominance_sets(criterion, sign * (x > cut), y) for sign in ([direction] if direction else [1, -1]))
+            max(
+                by_dominance_sets(criterion, sign * (x > cut), y)
+                for sign in ([direction] if direction else [1, -1])
+            )
             for cut in [trees.threshold[0], *range(11)]
         ]
         assert scores[0] == pytest.approx(max(scores))

@@ -172,7 +172,7 @@ def _gaps(column: Column, values: np.ndarray) -> np.ndarray:
 
 
 def _dominance_ranks(values: np.ndarray, gaps: np.ndarray, direction: int) -> list[np.ndarray]:
-    """Columns that all rise just when this one moves in its direction. One and its reverse demand equality."""
+    """Columns that all rise just when this one moves in its direction. Opposite ones demand equality."""
     rising = dense_ranks(np.where(gaps, 0, values))
     falling = rising.max() - rising
     ranks = [rising] * bool(direction >= 0) + [falling] * bool(direction <= 0)
@@ -189,7 +189,7 @@ def _trend(values: np.ndarray, target: np.ndarray) -> tuple[float, int]:
 
 
 def _compare(ranks: np.ndarray, others: np.ndarray, n_threads: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's clashes, and for each of `others` the shares of rows that it is comparable and clashes with."""
+    """Each row's clashes, and for each of `others` its shares of comparable and of clashing partners."""
     n_rows = ranks.shape[1]
     clashes, totals = np.zeros(n_rows), np.zeros((len(others), 2))
     parts = runs(n_rows, max(256, CELLS_PER_CALL // (len(others) * len(ranks))))

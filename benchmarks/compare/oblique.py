@@ -89,7 +89,9 @@ def compare(fits: dict[str, Fit], measures: list[str]) -> None:
     lines = []
     for task in ordinal_tasks():
         repeats = 1 if len(task.y) > 4000 else 3
-        lines.append([f for fit in fits.values() for f in cross_validate(fit, task, repeats)[: len(measures)]])
+        lines.append(
+            [f for fit in fits.values() for f in cross_validate(fit, task, repeats)[: len(measures)]]
+        )
         row([task.name, *lines[-1]])
     row(["geometric mean", *gmean(lines)])
 
@@ -101,9 +103,12 @@ def trees() -> None:
 
 
 def ensembles() -> None:
-    fits = {"LightGBM": monotone_lightgbm}
-    for name, estimator in (("forest", tc.ForestClassifier), ("boosting", tc.BoostingClassifier)):
-        fits |= {name: ours(estimator), f"oblique {name}": ours(estimator, oblique=True)}
+    fits = {
+        "LightGBM": monotone_lightgbm,
+        "forest": ours(tc.ForestClassifier),
+        "oblique forest": ours(tc.ForestClassifier, oblique=True),
+        "oblique boosting": ours(tc.BoostingClassifier, oblique=True, n_estimators=100),
+    }
     compare(fits, ["MAE"])
 
 
@@ -119,7 +124,11 @@ def noise() -> None:
 def timed_rows(title: str, fits: dict[str, Fit], kind: str) -> None:
     """Fit on 100,000 generated rows, and score on 50,000 more."""
     whole = generated(150_000, 20, kind)
-    task, X, y = replace(whole, X=whole.X[:100_000], y=whole.y[:100_000]), whole.X[100_000:], whole.y[100_000:]
+    task, X, y = (
+        replace(whole, X=whole.X[:100_000], y=whole.y[:100_000]),
+        whole.X[100_000:],
+        whole.y[100_000:],
+    )
     times, models = race({name: partial(fit, task) for name, fit in fits.items()})
     for name, model in models.items():
         predicted = model.predict(X)
@@ -131,7 +140,9 @@ def tree_speed() -> None:
     fits = {
         "scikit-learn": lambda task: DecisionTreeClassifier(random_state=0).fit(task.X, task.y),
         "MMT, 4 columns constrained": ours(tc.MonotoneTreeClassifier, prune=None),
-        "MMT, all constrained": lambda task: tc.MonotoneTreeClassifier(prune=None, n_jobs=1).fit(task.X, task.y),
+        "MMT, all constrained": lambda task: tc.MonotoneTreeClassifier(prune=None, n_jobs=1).fit(
+            task.X, task.y
+        ),
     }
     for kind in ("binary", "ordinal"):
         timed_rows(kind, fits, kind)

@@ -40,7 +40,7 @@ cdef class Nnls:
             self.terms[t].gram = self.factor + (most_terms + t) * self.stride
 
     cdef void solve(self, double l1, double noise) noexcept nogil:
-        """Minimise |Xw - y|^2 / 2 + l1 * c * sum of |w_j| |X_j|, where c is the least factor that gives w = 0.
+        """Minimise |Xw - y|^2 / 2 + l1 * c * sum(|w_j| |X_j|), where c is the least factor that gives w = 0.
 
         A column enters only if it removes more than the share `noise` of the squared residual.
         """

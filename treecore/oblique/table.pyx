@@ -25,7 +25,7 @@ cdef class Table:
     cdef void gather(
         self, const uint32_t* rows, const int32_t* columns, Py_ssize_t n_columns, Block* block, int32_t* place
     ) noexcept nogil:
-        """Fill the block's first columns. `place` is a zero for each of the table's columns, and is left so."""
+        """Fill the block's first columns. `place` holds a zero for each table column, and is left so."""
         if self.row_start == NULL:
             gather_dense(self, rows, columns, n_columns, block[0])
         else:
@@ -47,7 +47,8 @@ cdef inline void gather_dense(
 
 
 cdef inline void gather_sparse(
-    Table self, const uint32_t* rows, const int32_t* columns, Py_ssize_t n_columns, Block block, int32_t* place
+    Table self, const uint32_t* rows, const int32_t* columns, Py_ssize_t n_columns, Block block,
+    int32_t* place,
 ) noexcept nogil:
     cdef Py_ssize_t i, j, at
     for j in range(n_columns):

@@ -38,8 +38,8 @@ class MonotoneTreeClassifier(TreeClassifier):
         None makes every ordered column increasing. The columns that a dict omits are free.
     l1 : float or "cv"
         The L1 penalty on each sum's standardised weights, as a share of the least penalty that would remove
-        them all. Larger values give shorter sums, and 1 or more gives none. "cv" chooses among 0, 0.1, 0.2 and
-        0.4 on the folds of `cv`.
+        them all. Larger values give shorter sums, and 1 or more gives none. "cv" chooses among 0, 0.1, 0.2
+        and 0.4 on the folds of `cv`.
     oblique : bool
         False gives the univariate rank tree. With True, that tree is still scored whenever rows are held out
         to choose the size, and is taken if it is better by a standard error, as on tables made by rules.
@@ -97,7 +97,9 @@ class MonotoneTreeClassifier(TreeClassifier):
         inputs = super()._read_inputs(X, rows)
         if self._parameter("monotone_constraints") is not None:
             return inputs
-        return replace(inputs, directions=read_directions(inputs.schema, rising_by_default(inputs.schema, None)))
+        return replace(
+            inputs, directions=read_directions(inputs.schema, rising_by_default(inputs.schema, None))
+        )
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Inputs, Labels, np.ndarray | None, Rows]:
         inputs, labels, weights, rows = super()._read(X, y, sample_weight)
@@ -151,7 +153,7 @@ class MonotoneTreeClassifier(TreeClassifier):
 
 
 def best_penalty(held_out: dict[float, Any]) -> float:
-    """The largest penalty whose best pruned tree is about as good as any; `NO_SUMS` only if clearly better."""
+    """The largest penalty whose best pruned tree is about as good as any; `NO_SUMS` must be better."""
     best = {l1: scores[:, np.nanargmin(scores[0])] for l1, scores in held_out.items()}
     univariate = best.pop(NO_SUMS)[0]
     least, error = min(best.values(), key=lambda pair: pair[0])
