@@ -79,8 +79,9 @@ def test_a_wrong_direction_is_pointed_out():
     assert check.contradicted == ["debt"]
     assert check.correlations["debt"] == pytest.approx(spearmanr(X.debt, rank).statistic)
     assert "debt    rising   falling" in repr(check)
-    ordered = pd.Series(pd.Categorical.from_codes(rank, order, ordered=True))
-    assert check_monotone_data(X, ordered, {"income": 1, "debt": -1}).clashing == 0
+    for levels in (order, [2.5, 0.5, 1.5]):
+        ordered = pd.Series(pd.Categorical.from_codes(rank, levels, ordered=True))
+        assert check_monotone_data(X, ordered, {"income": 1, "debt": -1}).clashing == 0
     with pytest.raises(ValueError, match="class_order"):
         check_monotone_data(X, np.array(order)[rank])
 

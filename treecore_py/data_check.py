@@ -159,7 +159,8 @@ def rising_by_default(schema: Schema, monotone_constraints: Any) -> Any:
 
 
 def _target_ranks(y: Any, n_rows: int, class_order: Any) -> np.ndarray:
-    if class_order is None and np.asarray(y).dtype.kind == "f":
+    has_order = class_order is not None or getattr(getattr(y, "dtype", None), "ordered", False)
+    if not has_order and np.asarray(y).dtype.kind == "f":
         return dense_ranks(read_numbers(y, n_rows))
     return read_classes(y, n_rows, class_order, constrained=True).codes
 

@@ -20,6 +20,7 @@ cdef enum:
     DIGITS = 3
     MOST_EXTRA_DIGITS = 12
     COLUMN_DRAWS = 0x0B11  # sets this search's draws apart from the splitter's, which has the same seed
+
 cdef double NEGLIGIBLE = 1e-4  # of the sum's variance, so a hundredth of its spread
 
 
