@@ -7,8 +7,9 @@ from treecore.rule cimport gap_of
 
 cdef enum:
     LANES = 8  # searches in flight at once, to hide the latency of each step
-    FEW_EDGES = 28
+    FEW_EDGES = 16
     FEW_LANES = 32
+    MANY_EDGES = 4096
 
 
 cdef inline void search(const Axis* axis, const double* values, uint32_t* out) noexcept nogil:
@@ -25,6 +26,20 @@ cdef inline void search(const Axis* axis, const double* values, uint32_t* out) n
         size -= half
     for lane in range(LANES):
         out[lane] = <uint32_t>at[lane]
+
+
+cdef inline void search_far(const Axis* axis, const double* values, Py_ssize_t count, uint32_t* out) noexcept nogil:
+    """The same for a whole block, a step at a time: among edges too many for the cache, the misses overlap."""
+    cdef const double* edges = axis.edges
+    cdef uint32_t half, size = axis.n_values
+    cdef Py_ssize_t i
+    for i in range(count):
+        out[i] = 0
+    while size > 1:
+        half = size >> 1
+        for i in range(count):
+            out[i] += half * (values[i] > edges[out[i] + half - 1])
+        size -= half
 
 
 cdef inline void count_edges(const Axis* axis, const double* values, uint32_t* out) noexcept nogil:
@@ -51,6 +66,8 @@ cdef inline void code_values(Axis axis, const double* values, Py_ssize_t size, u
     if wide and axis.n_values <= FEW_EDGES:
         for i in range((size + FEW_LANES - 1) // FEW_LANES):
             count_edges(&axis, values + i * FEW_LANES, out + i * FEW_LANES)
+    elif axis.n_values > MANY_EDGES:
+        search_far(&axis, values, size, out)
     else:
         for i in range((size + LANES - 1) // LANES):
             search(&axis, values + i * LANES, out + i * LANES)

@@ -11,12 +11,13 @@ from treecore.boost.gradients cimport Bin, Grid, read_grid
 from treecore.boost.rows cimport Ready, Rows
 from treecore.codes cimport Codes
 from treecore.cpu cimport AVX2, PORTABLE, Only, avx2
+from treecore.draws cimport draw, draw_uniform
 from treecore.maths cimport to_double
 from treecore.memory cimport Growing, Scratch
 from treecore.nodes cimport Node, Nodes
-from treecore.rule cimport LEAF
+from treecore.rule cimport LEAF, THRESHOLD
 from treecore.split.room cimport draw_column, make_room, put_back, set_rule
-from treecore.split.scan cimport Buckets, Levels, Search, Split, Sum, Tag, beats, minus, scan, scan_levels
+from treecore.split.scan cimport NO_CODE, Buckets, Levels, Search, Split, Sum, Tag, beats, minus, scan, scan_levels
 
 cdef enum:
     POOL_BYTES = 1 << 30  # past this, a leaf gives up its histogram, and both its children are built
@@ -33,6 +34,7 @@ cdef struct Child:
     # A node being searched.
     Py_ssize_t node
     Bin* histogram
+    uint64_t seed
     bint searched
     uint8_t* allowed   # by column
     double* gains      # by column
@@ -63,7 +65,7 @@ cdef class HistogramSplitter:
     cdef Search search
     cdef Grid grid
     cdef double l2, min_weight, noise
-    cdef Py_ssize_t root, max_depth, max_features, n_groups, n_histograms
+    cdef Py_ssize_t root, max_depth, max_features, max_thresholds, n_groups, n_histograms
     cdef const uint8_t* groups
     cdef uint32_t* column_order
     cdef Growing pending, unused
@@ -73,6 +75,7 @@ cdef class HistogramSplitter:
         self.nodes, self.rows, self.table, self.memory = Nodes(), rows, rows.table, Scratch()
         self.search.min_count, self.l2, self.min_weight = limits.min_samples_leaf, limits.l2, min_weight
         self.max_depth, self.max_features = limits.max_depth, limits.max_features
+        self.max_thresholds = min(limits.max_thresholds, self.table.most_codes)
         self.groups = <const uint8_t*>self.memory.hold(groups, np.uint8)
         self.n_groups = 0 if groups is None else len(groups)
         self.pending, self.unused = Growing((np.void, sizeof(Pending))), Growing(np.uintp)
@@ -187,13 +190,14 @@ cdef class HistogramSplitter:
         child.histogram = self.kept(node).histogram if node >= 0 else NULL
         if not child.searched:
             return
+        child.seed = self.nodes.at(node).seed
         if self.max_features >= n_columns:
             self.permit(node, child.allowed)
             return
         self.permit(node, permitted)
         memset(child.allowed, 0, n_columns)
         while drawn < n_columns and chosen < self.max_features:
-            column = draw_column(self.column_order, n_columns, self.nodes.at(node).seed, drawn)
+            column = draw_column(self.column_order, n_columns, child.seed, drawn)
             child.allowed[column] = permitted[column]
             chosen += permitted[column]
             drawn += 1
@@ -215,6 +219,7 @@ cdef class HistogramSplitter:
     cdef int settle(self, Child* child) except -1 nogil:
         """Scan the best column again, for the split itself. Ties go to the first, whichever thread had it."""
         cdef Py_ssize_t slot, winner = -1, column
+        cdef const Bin* running
         cdef double gain = 0
         cdef Split best
         if child.node == self.root:
@@ -227,10 +232,16 @@ cdef class HistogramSplitter:
             return self.release(child.node)
         best.gain = -1
         if avx2():
-            rescan_avx2(self, child.histogram, winner, &best)
+            rescan_avx2(self, child, winner, &best)
         else:
-            rescan_portable(self, child.histogram, winner, &best)
+            rescan_portable(self, child, winner, &best)
         best.feature = self.rows.column_of[winner]
+        if best.kind == THRESHOLD and best.above != NO_CODE:  # drawn boundaries leave out the bins between them
+            running = child.histogram + self.rows.offset[winner]
+            best.above = holding(
+                running, self.table.bins.axes[best.feature].n_values, self.grid.count_bits,
+                to_sum(running[best.below], self.grid.count_bits).count + 1,
+            )
         best.gain *= self.grid.weight_scale / self.grid.total_scale / self.grid.total_scale
         set_rule(self.nodes, self.nodes.at(child.node), &best, self.table, self.desks[0].subset)
         self.kept(child.node).left = best.left
@@ -248,28 +259,61 @@ cdef inline Sum sum_of(HistogramSplitter self, const Bin* histogram, Py_ssize_t 
     return to_sum(whole, self.grid.count_bits)
 
 
+cdef inline uint32_t holding(const Bin* running, Py_ssize_t size, int count_bits, double rank) noexcept nogil:
+    """The bin that holds the row of some rank, counted from 1."""
+    cdef int64_t mask = (1LL << count_bits) - 1, wanted = <int64_t>rank
+    cdef Py_ssize_t at = 0, half
+    while size > 1:
+        half = size >> 1
+        at += half if running[at + half - 1].mass & mask < wanted else 0
+        size -= half
+    return at
+
+
+cdef inline void draw_boundaries(
+    const Bin* running, Py_ssize_t size, int count_bits, Py_ssize_t n_drawn, uint64_t seed, Buckets* buckets
+) noexcept nogil:
+    """Buckets that end at one random bin from each of `n_drawn` equal parts of a node's range, and at its last."""
+    cdef uint32_t low = holding(running, size, count_bits, 1)
+    cdef uint32_t high = holding(running, size, count_bits, to_sum(running[size - 1], count_bits).count)
+    cdef double share
+    cdef Py_ssize_t i
+    cdef Sum own
+    for i in range(n_drawn + 1):
+        share = (i + draw_uniform(seed, i)) / n_drawn if i < n_drawn else 1
+        buckets.tag[i].code = low + <uint32_t>(share * (high - low)) if high > low else low
+        own = to_sum(running[buckets.tag[i].code], count_bits)
+        buckets.count[i], buckets.weight[i], buckets.total[i] = own.count, own.weight, own.total
+    buckets.size = n_drawn + 1
+
+
 cdef inline double scan_slot(
-    HistogramSplitter self, const Bin* histogram, Py_ssize_t slot, Desk* desk, Split* best
+    HistogramSplitter self, const Child* child, Py_ssize_t slot, Desk* desk, Split* best
 ) noexcept nogil:
     cdef Py_ssize_t column = self.rows.column_of[slot], code, size = 0
     cdef const Axis* axis = &self.table.bins.axes[column]
-    cdef const Bin* bins = histogram + self.rows.offset[slot]
+    cdef const Bin* bins = child.histogram + self.rows.offset[slot]
     cdef Buckets* buckets = &desk.ordered
     cdef Only count = buckets.count, weight = buckets.weight, total = buckets.total
     cdef int count_bits = self.grid.count_bits
     cdef Search search = self.search
     cdef Sum own
-    search.node = sum_of(self, histogram, slot)
+    search.node = sum_of(self, child.histogram, slot)
     if axis.unordered:
         for code in range(axis.n_values + 1):
             desk.levels.sum[size], desk.levels.tag[size].code = to_sum(bins[code], count_bits), code
             size += bins[code].mass != 0
         desk.ranked.n_values = axis.n_values
         return scan_levels(&search, &desk.levels, size, &desk.ranked, self.noise, best, desk.subset)
-    for code in range(((axis.n_values + 3) >> 2) * 4):
-        own = to_sum(bins[code], count_bits)
-        count[code], weight[code], total[code] = own.count, own.weight, own.total
-    buckets.size, buckets.n_values, buckets.n_gaps = axis.n_values, axis.n_values, 0
+    if self.max_thresholds < axis.n_values - 1:
+        buckets = &desk.ranked
+        draw_boundaries(bins, axis.n_values, count_bits, self.max_thresholds, draw(child.seed, ~column), buckets)
+    else:
+        buckets.size = axis.n_values
+        for code in range(((axis.n_values + 3) >> 2) * 4):
+            own = to_sum(bins[code], count_bits)
+            count[code], weight[code], total[code] = own.count, own.weight, own.total
+    buckets.n_values, buckets.n_gaps = axis.n_values, 0
     for code in range(axis.n_values, axis.n_values + axis.n_gaps):
         if bins[code].mass:
             buckets.gap[buckets.n_gaps], buckets.gap_tag[buckets.n_gaps] = to_sum(bins[code], count_bits), Tag(code, 0)
@@ -299,7 +343,7 @@ cdef inline void finish_slots(HistogramSplitter self, Py_ssize_t first, Py_ssize
         for i in range(2):
             child = &self.derived if i else &self.built
             if child.searched and child.allowed[column]:
-                child.gains[column] = scan_slot(self, child.histogram, slot, desk, &unbeaten)
+                child.gains[column] = scan_slot(self, child, slot, desk, &unbeaten)
 
 
 cdef AVX2 ready_avx2(void* self, Py_ssize_t first, Py_ssize_t last, int thread) noexcept nogil:
@@ -310,9 +354,9 @@ cdef PORTABLE ready_portable(void* self, Py_ssize_t first, Py_ssize_t last, int 
     finish_slots(<HistogramSplitter>self, first, last, &(<HistogramSplitter>self).desks[thread])
 
 
-cdef AVX2 rescan_avx2(HistogramSplitter self, const Bin* histogram, Py_ssize_t slot, Split* best) noexcept nogil:
-    scan_slot(self, histogram, slot, self.desks, best)
+cdef AVX2 rescan_avx2(HistogramSplitter self, const Child* child, Py_ssize_t slot, Split* best) noexcept nogil:
+    scan_slot(self, child, slot, self.desks, best)
 
 
-cdef PORTABLE rescan_portable(HistogramSplitter self, const Bin* histogram, Py_ssize_t slot, Split* best) noexcept nogil:
-    scan_slot(self, histogram, slot, self.desks, best)
+cdef PORTABLE rescan_portable(HistogramSplitter self, const Child* child, Py_ssize_t slot, Split* best) noexcept nogil:
+    scan_slot(self, child, slot, self.desks, best)

@@ -11,6 +11,7 @@ FAMILIAR = {
     "l2_regularization": 0.0,
     "subsample": 1.0,
     "max_features": None,
+    "max_thresholds": None,
 }
 MOST_ROUNDS = 3000
 MOST_CROSS_VALIDATED_ROWS = 10_000
@@ -37,6 +38,7 @@ def for_size(n_rows: int) -> dict[str, Any]:
         "l2_regularization": 3.0,
         "subsample": 0.7,
         "max_features": 0.4,
+        "max_thresholds": None,
     }
 
 

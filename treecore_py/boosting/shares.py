@@ -24,7 +24,7 @@ from treecore_py.growth.limits import Limits
 from treecore_py.threads import team_of
 
 MIN_LEAF_HESSIAN = 1e-3
-CELLS_PER_THREAD = 10_000  # each column counts as 400 rows more, for its scans
+CELLS_PER_THREAD = 40_000  # each column counts as 400 rows more, for its scans
 MOST_TRANSPOSED_COLUMNS = 100  # past this, parting rows is too small a share of the work to pay for the copy
 
 

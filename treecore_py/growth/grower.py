@@ -10,9 +10,10 @@ from treecore.nodes import Nodes
 from treecore.split.splitter import Splitter
 from treecore_py.growth.binning import Binning
 from treecore_py.growth.limits import Limits
-from treecore_py.growth.policy import grow
+from treecore_py.growth.policy import CACHED_ROWS, grow
 from treecore_py.growth.predictors import Predictors
 from treecore_py.growth.targets import Runs, Target
+from treecore_py.model.predictor import BYTE
 from treecore_py.model.trees import LEAF, Trees, offsets
 
 Sample = tuple[np.ndarray, np.ndarray | None]  # ascending rows, and how often each counts (None: once)
@@ -80,6 +81,8 @@ class Grower:
         table = predictors.table
         binning = Binning.learn(predictors.schema, table, max_bins, n_threads, exact=max_bins is None)
         self.codes = binning.encode([table], table.n_rows, predictors.directions, n_threads)
+        # A row's byte codes share a cache line, but each of its wide codes takes one.
+        self.cached_rows = max(512, CACHED_ROWS // (1 + np.count_nonzero(binning.n_codes > BYTE)))
 
     def grow(self, samples: Sequence[Sample], seeds: np.ndarray) -> Grown:
         """One tree for each sample and uint64 seed. None of them depends on the others."""
@@ -92,7 +95,7 @@ class Grower:
         searches = self.predictors.searches()
         splitter = Splitter(self.codes, target.statistics, self.limits, rows, weights, max(sizes), *searches)
         roots = splitter.plant(offsets(sizes), seeds)
-        grow(splitter, roots, self.limits.max_leaf_nodes)
+        grow(splitter, roots, self.limits.max_leaf_nodes, self.cached_rows)
         if target.emphasis is not None:
             weights /= target.emphasis[rows]
         return Grown(self.predictors, target, splitter.nodes, np.arange(*roots), rows, weights, searches)

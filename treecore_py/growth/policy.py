@@ -19,21 +19,21 @@ class Splits(Protocol):
         """Split those of the nodes `first:last` that can be, and return the range of their children."""
 
 
-def grow(splitter: Splits, roots: tuple[int, int], max_leaf_nodes: int) -> None:
+def grow(splitter: Splits, roots: tuple[int, int], max_leaf_nodes: int, cached_rows: int = CACHED_ROWS) -> None:
     if max_leaf_nodes == UNLIMITED:
-        grow_by_level(splitter, roots)
+        grow_by_level(splitter, roots, cached_rows)
     else:
         for root in range(*roots):
             grow_best_first(splitter, root, max_leaf_nodes)
 
 
-def grow_by_level(splitter: Splits, roots: tuple[int, int]) -> None:
+def grow_by_level(splitter: Splits, roots: tuple[int, int], cached_rows: int) -> None:
     """Split until nothing can be. A frontier too large for the cache is finished one half at a time."""
     frontiers = [roots]
     while frontiers:
         first, last = frontiers.pop()
         rows = splitter.nodes.rows_to_split(first, last)
-        if rows > CACHED_ROWS and last - first > 1:
+        if rows > cached_rows and last - first > 1:
             middle = (first + last) // 2
             frontiers += [(middle, last), (first, middle)]
         elif rows:
