@@ -1,5 +1,6 @@
 """A Hoeffding tree's step: send a row to its leaf, count it there, and now and then look for a split."""
 
+cimport cython
 from libc.math cimport log, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memset
@@ -17,12 +18,14 @@ from treecore.split.room cimport make_room, mark_left, set_rule
 from treecore.split.scan cimport Buckets, Levels, Search, Split, Sum, Tag, beats, plus, scan, scan_levels
 
 
+@cython.final
 cdef class Learner:
     """Grows the one tree in `nodes`. For one thread at a time. `table` gives the bins, and need hold no rows.
 
     A leaf's `start` is its slot in `histograms` (slots, codes of all columns, classes) and in `totals`
     (slots, classes). Its `count`, `weight` and `total` are the rows, weights and squared weights that its
-    histogram holds. `totals` also has the rows that the leaf inherited. A split's `gain` is per unit of weight.
+    histogram holds. `totals` also has the rows that the leaf inherited. Its `seed` is the count at
+    which it next looks for a split. A split's `gain` is per unit of weight.
     All three are changed in place.
     """
 
@@ -61,18 +64,22 @@ cdef class Learner:
         for column in range(table.n_columns):
             self.offset[column + 1] = self.offset[column] + table.bins.axes[column].n_values + table.bins.axes[column].n_gaps
 
-    def learn(self, Columns columns, const int32_t[::1] labels, const double[::1] weights, Py_ssize_t start, Py_ssize_t stop):
-        """Learn rows `start:stop` in turn. Returns the row that it stopped at, which is early if slots ran out."""
-        cdef Py_ssize_t row = start, at, column
+    def learn(self, Columns columns, const int32_t[::1] labels, const double[::1] weights, Py_ssize_t row):
+        """Learn the rows from `row` on, in turn. Returns the row that it stopped at: early, if slots ran out."""
+        cdef int32_t leaves[BIN_BLOCK]
+        cdef Py_ssize_t at = 0, size = 0, column, leaf
         with nogil:
-            while row < stop and (self.count_leaves() < self.totals.shape[0] or not self.growing()):
-                at = (row - start) % BIN_BLOCK
-                for column in range(self.table.n_columns if at == 0 and self.growing() else 0):
-                    self.table.bins.encode(
-                        columns, column, row, min(<Py_ssize_t>BIN_BLOCK, stop - row), self.codes + column * BIN_BLOCK
-                    )
-                self.count(self.leaf_of(columns, row), self.codes + at, labels[row], weights[row])
-                row += 1
+            while row < columns.n_rows and (self.count_leaves() < self.totals.shape[0] or not self.growing()):
+                if at == size:
+                    at, size = 0, min(<Py_ssize_t>BIN_BLOCK, columns.n_rows - row)
+                    self.route(columns, row, size, leaves)
+                    for column in range(self.table.n_columns if self.growing() else 0):
+                        self.table.bins.encode(columns, column, row, size, self.codes + column * BIN_BLOCK)
+                leaf = leaves[at]
+                while self.nodes.at(leaf).child:  # it has split since the block was routed
+                    leaf = self.step(columns, row, leaf)
+                self.count(leaf, self.codes + at, labels[row], weights[row])
+                row, at = row + 1, at + 1
         return row
 
     cdef inline Py_ssize_t count_leaves(self) noexcept nogil:
@@ -81,16 +88,28 @@ cdef class Learner:
     cdef inline bint growing(self) noexcept nogil:
         return self.count_leaves() < self.max_leaf_nodes
 
-    cdef inline Py_ssize_t leaf_of(self, Columns columns, Py_ssize_t row) noexcept nogil:
-        """By value and not by bin, so that the bins may change under the tree."""
+    cdef inline int32_t step(self, Columns columns, Py_ssize_t row, Py_ssize_t split) noexcept nogil:
+        """The child that a row goes to: by value and not by bin, so that the bins may change under the tree."""
         cdef Lists subsets = self.nodes.subsets()
-        cdef const Node* node = self.nodes.at(0)
-        while node.child:
-            node = self.nodes.at(node.child + 1 - goes_left(
-                node.kind, node.feature, node.threshold, node.gaps, cell(&columns.columns[node.feature], row),
-                &self.table.bins.codes, &subsets,
-            ))
-        return node - self.nodes.at(0)
+        cdef const Node* node = self.nodes.at(split)
+        return node.child + 1 - goes_left(
+            node.kind, node.feature, node.threshold, node.gaps, cell(&columns.columns[node.feature], row),
+            &self.table.bins.codes, &subsets,
+        )
+
+    cdef void route(self, Columns columns, Py_ssize_t first, Py_ssize_t size, int32_t* leaves) noexcept nogil:
+        """Move a block of rows down a level at a time, so that no row waits for another's loads."""
+        cdef int32_t moving[BIN_BLOCK]
+        cdef Py_ssize_t i, at, kept
+        for i in range(size):
+            leaves[i], moving[i] = 0, i
+        while size and self.nodes.at(0).child:
+            kept = 0
+            for i in range(size):
+                moving[kept] = at = moving[i]
+                leaves[at] = self.step(columns, first + at, leaves[at])
+                kept += self.nodes.at(leaves[at]).child != 0
+            size = kept
 
     cdef inline int count(self, Py_ssize_t leaf, const uint32_t* codes, int32_t label, double weight) except -1 nogil:
         cdef Node* node = self.nodes.at(leaf)
@@ -104,7 +123,7 @@ cdef class Learner:
         node.count += 1
         node.weight += weight
         node.total += weight * weight
-        return self.consider(leaf) if node.count % self.grace_period == 0 else 0
+        return self.consider(leaf) if node.count >= max(<int64_t>node.seed, self.grace_period) else 0
 
     cdef inline Sum sum_of(self, const double* classes, double rows_per_weight) noexcept nogil:
         """The response is the class's rank, which gives a split its direction."""
@@ -175,7 +194,11 @@ cdef class Learner:
             gain = self.scan_column(node, column, noise, &best)
             winner = column if beats(gain, before) else winner
             runner_up = max(runner_up, min(gain, before))
-        if winner < 0 or best.gain - noise / 2 <= self.surprise * row_weight:
+        # Gain grows with the rows, so the next look is half way to where it would be enough.
+        cdef double enough = self.surprise * row_weight + noise / 2
+        cdef double shortfall = min(enough / (best.gain + 1e-300) - 1, 2)
+        node.seed = node.count + max(self.grace_period, <int64_t>(node.count * shortfall / 2))
+        if winner < 0 or best.gain <= enough:
             return 0
         cdef double doubt = sqrt(self.surprise * row_weight / node.weight / 2)
         if doubt >= self.tie_threshold and best.gain - runner_up <= doubt * log(n_classes) * node.weight:
@@ -191,6 +214,7 @@ cdef class Learner:
         cdef const Axis* axis = &self.table.bins.axes[node.feature]
         cdef int64_t last = mark_left(node, axis, self.nodes.subsets(), self.marks, 1), left = node.start
         self.nodes.at(child).start, self.nodes.at(child + 1).start = left, right
+        self.nodes.at(child).seed = self.nodes.at(child + 1).seed = 0
         for k in range(self.totals.shape[1]):
             self.totals[left, k] = self.totals[right, k] = 0
             for code in range(axis.n_values + axis.n_gaps):

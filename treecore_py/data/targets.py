@@ -62,6 +62,11 @@ def read_classes(
 
 def encode_classes(labels: Labels, y: Any) -> np.ndarray:
     """The int32 position in `labels.classes` of each label of another set of rows."""
+    classes = labels.classes
+    if type(y) is np.ndarray and y.ndim == 1 and y.dtype == classes.dtype and y.dtype.kind in "biu":
+        codes = np.searchsorted(classes, y)  # a stream asks for every batch
+        if np.array_equal(classes.take(codes, mode="clip"), y) and codes.max(initial=0) < len(classes):
+            return codes.astype(np.int32)
     [cells], _ = _target_columns(y, None, several=False)
     values, positions = cells.distinct()
     codes = np.append(_positions(values, labels.classes), -1).astype(np.int32)[positions]

@@ -27,7 +27,7 @@ class StreamingTreeClassifier(ShownAsTree, Classifier):
     Parameters
     ----------
     grace_period : int
-        The rows that a leaf takes between two looks for a split.
+        The fewest rows that a leaf takes between two looks for a split.
     delta : float
         The chance of error that each test of a split allows.
     tie_threshold : float
@@ -69,7 +69,7 @@ class StreamingTreeClassifier(ShownAsTree, Classifier):
         self,
         *,
         monotone_constraints: Any = None,
-        grace_period: int = 100,
+        grace_period: int = 150,
         delta: float = 1e-5,
         tie_threshold: float = 0.2,
         max_depth: int | None = None,
@@ -100,27 +100,26 @@ class StreamingTreeClassifier(ShownAsTree, Classifier):
             raise TypeError(
                 f"{type(self).__name__} takes one table in memory at a time, not a {type(X).__name__}"
             )
-        n_rows, rows, weights = self._read_weights(X, sample_weight)
+        rows, weights = (None, None) if sample_weight is None else self._read_weights(X, sample_weight)[1:]
         if stream is None:
-            stream = self._begin(X, y, classes, n_rows, rows)
+            stream = self._begin(X, y, classes, rows)
         elif classes is not None and set(np.asarray(classes, object).tolist()) != set(
             stream.classes.tolist()
         ):
             raise ValueError(f"classes must stay {np.sort(stream.classes).tolist()}, as in the first call")
-        labels = encode_classes(stream.target.labels, y)
-        if len(labels) != n_rows:
+        labels, (schema, table) = encode_classes(stream.target.labels, y), read_batch(stream.schema, X, rows)
+        if len(labels) != (n_rows := table.n_rows if rows is None else self._count_rows(X)):
             raise ValueError(f"inconsistent numbers of samples: X has {n_rows} rows, but y has {len(labels)}")
-        weights = np.ones(n_rows) if weights is None else np.maximum(weights, WEIGHT_RANGE[0])
-        if weights.max(initial=0) > WEIGHT_RANGE[1]:
+        if weights is not None and weights.max(initial=0) > WEIGHT_RANGE[1]:
             raise ValueError(f"sample_weight reaches {weights.max():g}; the limit is {WEIGHT_RANGE[1]:g}")
-        schema, table = read_batch(stream.schema, X, rows)
+        weights = np.ones(n_rows) if weights is None else np.maximum(weights, WEIGHT_RANGE[0])
         stream.learn(schema, table, labels if rows is None else labels[rows], weights, self._growth_rules())
         return self._adopt(stream_=stream)
 
-    def _begin(self, X: Any, y: Any, classes: Any, n_rows: int, rows: Rows) -> Stream:
+    def _begin(self, X: Any, y: Any, classes: Any, rows: Rows) -> Stream:
         inputs, order = self._read_inputs(X, rows), self._parameter("class_order")
         if classes is None:
-            labels: Labels = read_classes(y, n_rows, order, inputs.constrained)
+            labels: Labels = read_classes(y, self._count_rows(X), order, inputs.constrained)
             classes = labels.stated
         if classes is not None:
             listed = classes if hasattr(classes, "dtype") else list(classes)

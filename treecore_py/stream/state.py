@@ -43,8 +43,9 @@ def sampled_rows(end: int) -> np.ndarray:
 
 def fullest_bins(binning: Binning, sample: np.ndarray) -> np.ndarray:
     """Per column, the rows of `sample` in its fullest bin."""
-    pairs = ((binning.edges[j], values[values == values]) for j, values in enumerate(sample.T))
-    return np.array([np.bincount(np.searchsorted(*pair), minlength=1).max() for pair in pairs])
+    columns = enumerate(np.sort(sample.T))
+    ends = (np.searchsorted(values, binning.edges[j], "right") for j, values in columns)
+    return np.array([max(own[:1].sum(), (own[1:] - own[:-1]).max(initial=0)) for own in ends])
 
 
 @stored
@@ -118,7 +119,8 @@ class Stream:
     def _add_to_sample(self, table: Encoded, wanted: np.ndarray) -> None:
         first, stop = np.searchsorted(wanted, [0, table.n_rows])
         if first < stop:
-            self.sample[first:stop] = table.take(wanted[first:stop]).to_matrix()
+            part = table.take(wanted[first:stop])
+            self.sample[first:stop] = part.data if isinstance(part.data, np.ndarray) else part.to_matrix()
 
     def _add_levels(self, schema: Schema) -> None:
         if self.n_rows >= SAMPLE:
@@ -132,7 +134,7 @@ class Stream:
         """The leaves keep their classes, and start their histograms afresh."""
         self.histograms = np.zeros((len(self.totals), binning.n_codes.sum(), len(self.classes)))
         self.edges = binning.edges
-        self.nodes[["count", "weight", "total"]] = 0
+        self.nodes[["count", "weight", "total", "seed"]] = 0
         self._forget("binning", "_layout")
 
     def _start_again(self, labels: np.ndarray, weights: np.ndarray, rules: Rules) -> None:
@@ -162,7 +164,7 @@ class Stream:
                 learner = Learner(
                     self._layout, self.target.statistics, rules, nodes, self.histograms, self.totals
                 )
-                row = learner.learn(columns, labels, weights, row, table.n_rows)
+                row = learner.learn(columns, labels, weights, row)
         finally:  # even after Ctrl-C, the nodes are those that the histograms belong to
             self.nodes, *subsets = nodes.to_arrays()
             self.subsets = Lists(*subsets)
