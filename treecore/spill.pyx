@@ -20,13 +20,17 @@ from treecore.cpu cimport atomic_add
 cdef extern from * nogil:
     """
     #include <fcntl.h>
+    #include <sys/mman.h>
     #ifdef __APPLE__
     #define tc_reserve(file, size) (ftruncate(file, size) ? errno : 0)
+    #define tc_use_huge_pages(data, size) ((void)0)
     #else
     #define tc_reserve(file, size) posix_fallocate(file, 0, size)
+    #define tc_use_huge_pages(data, size) madvise(data, size, MADV_HUGEPAGE)
     #endif
     """
     int reserve "tc_reserve"(int file, int64_t size)
+    void use_huge_pages "tc_use_huge_pages"(void* data, size_t size)
 
 
 cdef enum:
@@ -84,6 +88,7 @@ cdef Header* map_file(Handler* handler, size_t size) noexcept nogil:
     if data == MAP_FAILED:
         handler.failure = failure
         return NULL
+    use_huge_pages(data, size)  # or each small page faults again whenever it has been written back
     return <Header*>data
 
 

@@ -38,6 +38,9 @@ class Batches:
         """One column from its parts, as their own library would make it."""
         raise NotImplementedError
 
+    def example(self, label: Any) -> Any:
+        """One row that says all there is to say about an undeclared column, or None if it must be read."""
+
     def without(self, labels: Sequence[Any]) -> Self:
         rest = copy(self)
         rest.labels = [label for label in self.labels if label not in labels]
@@ -107,40 +110,50 @@ def examples(column: Any, categorical: bool) -> Any:
     return column.take(np.arange(min(1, len(column))))
 
 
-def each_examples(names: list[str], categorical: set[int], columns: list[Any]) -> list[Any]:
+def each_examples(declared: dict[str, bool], columns: list[Any]) -> list[Any]:
+    """`declared` says, by name, whether each column is a declared category."""
     found = []
-    for j, column in enumerate(columns):
-        with naming(names[j]):
-            found.append(examples(column, j in categorical))
+    for (name, categorical), column in zip(declared.items(), columns, strict=True):
+        with naming(name):
+            found.append(examples(column, categorical))
     return found
+
+
+def gather_examples(X: Batches, labels: list[Any], declared: dict[str, bool], rows: np.ndarray | None) -> list[Any]:
+    """The `examples` of some whole columns, from one pass."""
+
+    def merge(batches: list[list[Any]]) -> list[Any]:
+        columns = []
+        for name, parts in zip(declared, zip(*batches, strict=True), strict=True):
+            filled = [part for part in parts if len(part)] or list(parts)
+            with naming(name):
+                columns.append(X.join(filled))
+                if (whole := read_cells(columns[-1])).kind == "ordered":
+                    check_order(whole, list(map(read_cells, filled)))
+        return each_examples(declared, columns)
+
+    kept: list[list[Any]] = []
+    for found in X.map(partial(each_examples, declared), labels, rows):
+        kept = [merge(kept), found] if len(kept) == EXAMPLES_AT_ONCE else [*kept, found]
+    return merge(kept)
 
 
 def read_batches(
     X: Batches, categorical_features: Any, missing_values: Any, rows: np.ndarray | None
 ) -> tuple[Schema, "Batched"]:
-    """As `read_table`. It takes one pass, and keeps only the columns' levels."""
+    """As `read_table`, but it keeps only the columns' levels."""
     n_rows = X.n_rows if rows is None else len(rows)
     outline, categorical, add_codes = read_options(X.labels, n_rows, categorical_features, missing_values)
-    names = outline.names
-
-    def merge(batches: list[list[Any]]) -> list[Any]:
-        columns = []
-        for name, parts in zip(names, zip(*batches, strict=True), strict=True):
-            with naming(name):
-                columns.append(X.join([part for part in parts if len(part)]))
-                if (whole := read_cells(columns[-1])).kind == "ordered":
-                    check_order(whole, [read_cells(part) for part in parts if len(part)])
-        return each_examples(names, categorical, columns)
-
-    kept: list[list[Any]] = []
-    for found in X.map(partial(each_examples, names, categorical), X.labels, rows):
-        kept = [merge(kept), found] if len(kept) == EXAMPLES_AT_ONCE else [*kept, found]
+    found: dict[int, Any] = {j: None if j in categorical else X.example(label) for j, label in enumerate(X.labels)}
+    if unread := [j for j, example in found.items() if example is None]:
+        declared = {outline.names[j]: j in categorical for j in unread}
+        found |= zip(unread, gather_examples(X, [X.labels[j] for j in unread], declared, rows), strict=True)
     columns = []
-    for j, column in enumerate(merge(kept)):
+    for j, name in enumerate(outline.names):
         # Whether text is taken for codes depends on the number of rows, up to this many.
-        repeated = np.arange(max(len(column), min(n_rows, 2 * MANY_CODES))) % len(column)
-        with naming(names[j]):
-            columns.append(add_codes(describe(names[j], read_cells(column.take(repeated)), j in categorical)))
+        repeated = np.arange(max(len(found[j]), min(n_rows, 2 * MANY_CODES))) % len(found[j])
+        with naming(name):
+            columns.append(add_codes(describe(name, read_cells(found[j].take(repeated)), j in categorical)))
     schema = Schema(tuple(columns), outline.named)
     return schema, Batched(X, schema, rows)
 

@@ -1,5 +1,6 @@
 """The Dask actors that keep the rows of a fit: one on each worker that holds a partition."""
 
+import asyncio
 import pickle
 from collections.abc import Sequence
 from functools import partial
@@ -15,6 +16,11 @@ from treecore_py.large.worker import Keeper, Piece
 
 def _as_it_is(table: Encoded, _: None) -> Encoded:
     return table
+
+
+async def _outcomes(calls: list[Any], timeout: float) -> list[Any]:
+    """Each call's result or exception. One visit to the client's event loop serves them all."""
+    return await asyncio.wait_for(asyncio.gather(*calls, return_exceptions=True), timeout)
 
 
 def lay_out(tables: Sequence[Encoded]) -> list[tuple[Piece, Any]]:
@@ -80,17 +86,17 @@ class Crew:
         """Each worker's result of its last order."""
         messages = [pickle.dumps(orders, pickle.HIGHEST_PROTOCOL) for orders in self.orders]
         self.orders = [[] for _ in self.workers]
-        calls, answers, at = [], [], 0
         try:
-            for at, message in enumerate(messages):
-                calls.append(self.actors[at].obey(message))
-            for at, call in enumerate(calls):  # noqa: B007
-                answers.append(patiently(call.result, self._check))
-        except OSError as error:
-            raise lost([self.workers[at]]) from error
-        except RuntimeError:
+            calls = [actor.obey(message) for actor, message in zip(self.actors, messages, strict=True)]
+        except RuntimeError:  # Dask knows that an actor is gone
             self._check()
             raise
+        answers = patiently(partial(self.client.sync, _outcomes, calls), self._check)
+        if gone := [w for w, own in zip(self.workers, answers, strict=True) if isinstance(own, OSError)]:
+            raise lost(gone)
+        for answer in answers:
+            if isinstance(answer, Exception):
+                raise answer
         return answers
 
     def dismiss(self) -> None:

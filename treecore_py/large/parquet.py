@@ -127,5 +127,8 @@ class ParquetBatches(Batches):
                 first += len(columns[0])
                 yield job(columns if own is None else [column.take(own) for column in columns])
 
+    def example(self, label: Any) -> Any:
+        return pa.nulls(1, self.types[label]) if pa.types.is_floating(self.types[label]) else None
+
     def join(self, parts: list[Any]) -> Any:
         return pa.concat_arrays(parts)
