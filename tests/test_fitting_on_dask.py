@@ -84,6 +84,13 @@ def test_a_validation_set_may_be_on_the_workers_or_here(client, lazy):
     assert_same_fit(model, clone(model).fit(X, SCORE, X_val=X_val, y_val=y_val))
 
 
+def test_categories_need_not_be_known_beforehand(client):
+    frame = dd.from_pandas(X.assign(y=SCORE), 5).astype({"branch": "category", "zip": "category"})
+    model, local = tc.BoostingRegressor(3, random_state=0).fit(frame, "y"), frame.compute().drop(columns="y")
+    assert_same_fit(model, clone(model).fit(local, SCORE))
+    np.testing.assert_array_equal(model.predict(frame).compute(), model.predict(local))
+
+
 def test_a_merge_keeps_each_target_beside_its_row(client):
     left = pd.DataFrame({"key": np.arange(4000), "x": np.random.default_rng(0).normal(size=4000)})
     right = pd.DataFrame({"key": left.key, "y": left.x > 0})[::-1].reset_index(drop=True)
@@ -121,7 +128,7 @@ def test_distributions_are_predicted_lazily(client):
     np.testing.assert_array_equal(model.predict(frame).compute().mean(), model.predict(X).mean())
 
 
-@pytest.mark.parametrize("backend", ["dask", "loky"])
+@pytest.mark.parametrize("backend", ["dask", "threading"])
 def test_a_forest_is_the_same_on_any_backend(client, backend):
     visits = pd.DataFrame({"id": np.arange(900) % 300, "cost": SCORE[:900]})
     linked = tc.Relational(pd.DataFrame({"id": range(300)}), tables={"visits": tc.Table(visits, key="id")})

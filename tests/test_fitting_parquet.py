@@ -14,6 +14,7 @@ import pytest
 import sklearn
 from large_support import RISING, assert_same_fit, loans
 from sklearn.base import clone
+from sklearn.model_selection import KFold
 
 import treecore_py as tc
 from treecore_py.large.budget import within_budget
@@ -71,6 +72,13 @@ def test_weights_and_a_validation_set_can_be_columns_too(tmp_path):
     expected = clone(model).fit(X, SCORE, weights, X_val=X, y_val=SCORE, sample_weight_val=weights)
     assert_same_fit(model.fit(dataset, "y", "w", X_val=dataset, y_val="y", sample_weight_val="w"), expected)
     np.testing.assert_array_equal(model.shap_values(dataset), expected.shap_values(X))
+
+
+def test_several_outputs_are_named_in_a_list(tmp_path):
+    model, y = tc.ForestRegressor(2, **SHARED), np.column_stack([SCORE, SCORE**2])
+    assert_same_fit(
+        model.fit(write(tmp_path, X.assign(a=y[:, 0], b=y[:, 1])), ["a", "b"]), clone(model).fit(X, y)
+    )
 
 
 def test_edges_come_from_the_same_sample_of_a_long_table(tmp_path):
@@ -160,6 +168,8 @@ def test_requests_that_cannot_be_served_are_refused(tmp_path):
         model.fit(ds.dataset(dataset.to_table()), "target")
     with pytest.raises(ValueError, match="inconsistent numbers of samples"):
         model.fit(dataset, SCORE[1:])
+    with pytest.raises(ValueError, match="give cv a number"):
+        tc.TreeRegressor(cv=KFold(3)).fit(dataset, "target")
     with pytest.raises(ValueError, match="0 sample"):
         model.fit(ds.dataset(tmp_path / "002.parquet"), "target")
 

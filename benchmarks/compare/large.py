@@ -31,7 +31,13 @@ from benchmarks.suite.datasets import generated, public
 
 COLUMNS, FILE_ROWS, BATCH = 28, 500_000, 1000
 NAMES = [f"c{j}" for j in range(COLUMNS)]
-XGBOOST = {"objective": "binary:logistic", "eta": 0.1, "max_leaves": 31, "max_depth": 0, "grow_policy": "lossguide"}
+XGBOOST = {
+    "objective": "binary:logistic",
+    "eta": 0.1,
+    "max_leaves": 31,
+    "max_depth": 0,
+    "grow_policy": "lossguide",
+}
 
 
 def part(seed: int) -> pd.DataFrame:
@@ -127,7 +133,15 @@ def compare_parquet(folder: Path, n_rows: int, n_trees: int) -> None:
         except (MemoryError, RuntimeError, ValueError, OSError) as error:
             row(["XGBoost, external memory", cap // 10**6, f"fails: {type(error).__name__}", "", ""])
         else:
-            row(["XGBoost, external memory", own_cap // 10**6 if own_cap else "none", seconds, seconds / disk, loss])
+            row(
+                [
+                    "XGBoost, external memory",
+                    own_cap // 10**6 if own_cap else "none",
+                    seconds,
+                    seconds / disk,
+                    loss,
+                ]
+            )
             break
 
 
@@ -142,10 +156,18 @@ def cluster_with(paths: list[str], n_workers: int) -> Iterator[tuple[Any, Any]]:
 
     options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": 0, "silence_logs": 40}
     options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=n_workers, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
+    with (
+        LocalCluster(n_workers=n_workers, threads_per_worker=1, **options) as cluster,
+        Client(cluster) as client,
+    ):
         workers = list(client.nthreads())
-        parts = [client.submit(pd.read_parquet, path, workers=workers[i % n_workers]) for i, path in enumerate(paths)]
-        client.run(lambda: [__import__(name) and None for name in ("treecore_py", "xgboost.dask", "lightgbm.dask")])
+        parts = [
+            client.submit(pd.read_parquet, path, workers=workers[i % n_workers])
+            for i, path in enumerate(paths)
+        ]
+        client.run(
+            lambda: [__import__(name) and None for name in ("treecore_py", "xgboost.dask", "lightgbm.dask")]
+        )
         frame = dd.from_delayed(parts, meta=pd.read_parquet(paths[0])[:0], verify_meta=False).persist()
         wait(frame)
         yield client, frame
@@ -174,7 +196,9 @@ def peers_on_dask(client: Any, frame: Any, n_trees: int) -> dict[str, Callable]:
     def extreme() -> Callable:
         matrix = xgboost_dask.DaskQuantileDMatrix(client, frame[NAMES], frame.y)
         tracker = xgboost.collective.Config(tracker_host_ip="127.0.0.1")
-        return xgboost_dask.train(client, XGBOOST, matrix, n_trees, coll_cfg=tracker)["booster"].inplace_predict
+        return xgboost_dask.train(client, XGBOOST, matrix, n_trees, coll_cfg=tracker)[
+            "booster"
+        ].inplace_predict
 
     def light() -> Callable:
         model = lightgbm.DaskLGBMClassifier(n_estimators=n_trees, num_leaves=31, verbose=-1, client=client)
@@ -188,7 +212,9 @@ def compare_dask(folder: Path, n_rows: int, n_trees: int) -> None:
     for n_workers in (1, 2):
         with cluster_with(paths, n_workers) as (client, frame):
             with traffic() as trips:
-                results["treecore", n_workers] = clocked(lambda: ours(n_trees).fit(frame[NAMES], frame.y).predict_proba)
+                results["treecore", n_workers] = clocked(
+                    lambda: ours(n_trees).fit(frame[NAMES], frame.y).predict_proba
+                )
             for name, fit in peers_on_dask(client, frame, n_trees).items() if n_workers == 2 else ():
                 results[name, n_workers] = clocked(fit)
     header("library", "workers", "seconds", "times ours on two", "test loss")

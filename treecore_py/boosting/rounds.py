@@ -76,7 +76,7 @@ class Rounds:
         )
 
     def settle(self, nodes: Nodes, root: int, values: np.ndarray) -> None:
-        """Turn the steps of the last tree, in `values` (nodes, 1), into its leaf values. Projection comes last."""
+        """Turn the last tree's steps, in `values` (nodes, 1), into leaf values. Projection comes last."""
         self.loss.limit(values[root:])
         values[root:] *= self.course.learning_rate
         if self.projector is not None:

@@ -1,4 +1,4 @@
-"""The work of a run that is done row by row. A worker does it for its share of the rows, and one process for all."""
+"""The work of a run that is done row by row: by one process for all rows, or by each worker for its share."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager

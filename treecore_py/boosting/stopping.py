@@ -26,7 +26,7 @@ def held_out_parts(y: np.ndarray, seed: int, fraction: float, n_parts: int) -> l
 def run_until_stale(
     trials: Sequence[Rounds], most_rounds: int, patience: int, progress: Progress
 ) -> np.ndarray:
-    """Advance the trials together until `patience` rounds bring no new best. Returns each round's mean loss."""
+    """Advance the trials together until `patience` rounds bring no new best. Returns each round's loss."""
     losses: list[float] = []
     best, weight = 0, sum(trial.held_out.weights.sum() for trial in trials if trial.held_out)
     while len(losses) < most_rounds and len(losses) - best <= patience:

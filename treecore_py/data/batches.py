@@ -119,7 +119,9 @@ def each_examples(declared: dict[str, bool], columns: list[Any]) -> list[Any]:
     return found
 
 
-def gather_examples(X: Batches, labels: list[Any], declared: dict[str, bool], rows: np.ndarray | None) -> list[Any]:
+def gather_examples(
+    X: Batches, labels: list[Any], declared: dict[str, bool], rows: np.ndarray | None
+) -> list[Any]:
     """The `examples` of some whole columns, from one pass."""
 
     def merge(batches: list[list[Any]]) -> list[Any]:
@@ -144,7 +146,9 @@ def read_batches(
     """As `read_table`, but it keeps only the columns' levels."""
     n_rows = X.n_rows if rows is None else len(rows)
     outline, categorical, add_codes = read_options(X.labels, n_rows, categorical_features, missing_values)
-    found: dict[int, Any] = {j: None if j in categorical else X.example(label) for j, label in enumerate(X.labels)}
+    found: dict[int, Any] = {
+        j: None if j in categorical else X.example(label) for j, label in enumerate(X.labels)
+    }
     if unread := [j for j, example in found.items() if example is None]:
         declared = {outline.names[j]: j in categorical for j in unread}
         found |= zip(unread, gather_examples(X, [X.labels[j] for j in unread], declared, rows), strict=True)
@@ -163,7 +167,7 @@ def encode_batch(schema: Schema, columns: list[Any]) -> Encoded:
 
 
 class Batched(Encoded):
-    """The `rows` of `source`, or all, encoded on demand. `blocks` and `sample` keep no batch; the rest use `data`."""
+    """The `rows` of `source`, or all, encoded on demand. Only `data`, and what uses it, keeps them."""
 
     def __init__(self, source: Batches, schema: Schema, rows: np.ndarray | None = None) -> None:
         self.source, self.schema, self.rows, self.linked = source, schema, rows, None

@@ -45,6 +45,8 @@ def as_frame(X: Any) -> Frame | None:
         return _mapping_frame(X)
     if libraries.is_polars_lazyframe(X) or libraries.is_dask_dataframe(X):
         raise TypeError(f"X is a lazy {type(X).__name__}: collect or compute it first")
+    if type(X).__module__ == "pyarrow._dataset":
+        raise TypeError("X is an Arrow dataset, which cannot be read in batches here: pass X.to_table()")
     if hasattr(X, "__arrow_c_stream__") and hasattr(X, "columns"):
         import pyarrow as pa
 

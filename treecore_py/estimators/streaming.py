@@ -22,7 +22,7 @@ WEIGHT_RANGE = 1e-100, 1e100  # their squares are summed
 
 @stored
 class StreamingTreeClassifier(ShownAsTree, Classifier):
-    """A Hoeffding tree: it sees each row once, in bounded memory, and is monotone in the columns that you name.
+    """A Hoeffding tree: it learns from a stream in bounded memory, monotone in the columns that you name.
 
     Parameters
     ----------
@@ -137,7 +137,7 @@ class StreamingTreeClassifier(ShownAsTree, Classifier):
 
     @property
     def model_(self) -> Model:  # type: ignore[override]
-        """The tree as it stands. It is flattened, and made monotone, when it is first asked for after a batch."""
+        """The tree as it stands. It is flattened, and made monotone, on first use after each batch."""
         return self.stream_.model
 
     @property
@@ -149,6 +149,11 @@ class StreamingTreeClassifier(ShownAsTree, Classifier):
     def apply(self, X: Any) -> np.ndarray:
         """The position in the tree of the leaf that each row reaches."""
         return super().apply(X)[:, 0]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # a few hundred rows are evidence for one split at most
+        return tags
 
     def check(self) -> None:
         """Called on loading."""

@@ -79,7 +79,7 @@ def spread_forest(
     n_jobs: int | None,
     verbose: bool | None,
 ) -> list[Finished]:
-    """`grow_forest`, on the joblib backend that the user has chosen, if any. `make_grower` takes its threads."""
+    """`grow_forest`, on the joblib backend that the user chose, if any. `make_grower` takes its threads."""
     backend, chosen_jobs = get_active_backend(prefer="threads")
     if getattr(backend, "supports_sharedmem", False) or not trees:
         n_threads = count_threads(n_jobs)

@@ -79,6 +79,7 @@ class DaskBatches(Batches):
         self.parts = self.client.compute(bundles.to_delayed())
         self.start = offsets(list(self.map(_count_rows, self.labels[:1])))
         self.n_rows = int(self.start[-1])
+        self.holders = set().union(*self.client.who_has(self.parts).values())
 
     def check_workers(self) -> None:
         """Dask computes a lost partition again, so long as it has a worker to do it on."""

@@ -1,4 +1,4 @@
-"""What lets an estimator's methods take an Arrow dataset or a Dask frame. Other input passes straight through."""
+"""What lets a method take an Arrow dataset or a Dask frame. Other input passes straight through."""
 
 import sys
 from collections.abc import Callable
@@ -46,14 +46,27 @@ def _refuse_unserved(estimator: Any) -> None:
         raise ValueError("max_bins=None needs the rows in one process, so it cannot be used on a Dask frame")
 
 
-def _read_named(source: Batches, given: Any, what: str) -> Any:
-    """The column that `given` names, if it is a name."""
-    if not isinstance(given, str):
+def _names_in(given: Any, source: Batches) -> list[str]:
+    """The columns that `given` names: one, or a list of them for several outputs."""
+    if (
+        isinstance(given, list)
+        and len(given) != source.n_rows
+        and all(isinstance(name, str) for name in given)
+    ):
         return given
-    if given not in source.labels:
-        nearest = suggestion(given, list(map(str, source.labels)))
-        raise ValueError(f"{what} is {given!r}, but the table has no such column{nearest}")
-    return source.cells(given)
+    return [given] if isinstance(given, str) else []
+
+
+def _read_named(source: Batches, given: Any, what: str) -> Any:
+    """`given`, or the columns that it names."""
+    names = _names_in(given, source)
+    for name in names:
+        if name not in source.labels:
+            nearest = suggestion(name, list(map(str, source.labels)))
+            raise ValueError(f"{what} names {name!r}, but the table has no such column{nearest}")
+    if isinstance(given, str):
+        return source.cells(given)
+    return {name: source.cells(name) for name in names} or given
 
 
 def _open(estimator: Any, X: Any, y: Any, weights: Any) -> tuple[Any, Any, Any]:
@@ -67,7 +80,7 @@ def _open(estimator: Any, X: Any, y: Any, weights: Any) -> tuple[Any, Any, Any]:
         source.check_nothing_hidden()
     else:
         return X, y, weights
-    named = [given for given in (y, weights) if isinstance(given, str)]
+    named = _names_in(y, source) + _names_in(weights, source)
     return source.without(named), _read_named(source, y, "y"), _read_named(source, weights, "sample_weight")
 
 
@@ -79,6 +92,8 @@ def fits_large(fit: Method) -> Method:
         self._check_parameters()
         if is_dask_frame(X):
             _refuse_unserved(self)
+        if hasattr(getattr(self, "cv", None), "split"):
+            raise ValueError("a splitter cannot read a dataset: give cv a number, or (train, test) positions")
         with within_budget():
             training = _open(self, X, y, sample_weight)
             if "X_val" in more:

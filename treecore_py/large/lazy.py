@@ -34,7 +34,7 @@ def _join(parts: list[Distributions]) -> Distributions:
 def predict_lazily(estimator: Any, method: str, X: Any) -> Any:
     """A Dask series or frame on the index of `X`, or delayed `Distributions`."""
     meta = _predict(make_meta(X), estimator, method)  # a missing column is reported now
-    frozen = type(estimator).__new__(type(estimator))  # so that a later fit changes nothing
+    frozen = object.__new__(type(estimator))  # so that a later fit changes nothing
     vars(frozen).update(vars(estimator))
     shared = dask.delayed(frozen, traverse=False)
     if isinstance(meta, Distributions):

@@ -27,16 +27,26 @@ def _naming(path: str) -> Iterator[None]:
         raise ValueError(f"the Parquet file {path!r} cannot be read: {error}") from None
 
 
-def _with_wide_codes(dtype: pa.DataType) -> pa.DataType:
-    """pandas gives each file's categories the narrowest codes that hold them."""
-    return (
-        pa.dictionary(pa.int32(), dtype.value_type, dtype.ordered) if pa.types.is_dictionary(dtype) else dtype
-    )
+def _to_read_as(dtype: pa.DataType) -> pa.DataType:
+    """pandas gives each file's categories the narrowest codes that hold them, and Arrow cannot index views."""
+    if pa.types.is_dictionary(dtype):
+        return pa.dictionary(pa.int32(), dtype.value_type, dtype.ordered)
+    if pa.types.is_string_view(dtype):
+        return pa.large_string()
+    return pa.large_binary() if pa.types.is_binary_view(dtype) else dtype
+
+
+def _own_names(schema: pa.Schema) -> list[str]:
+    """The columns, without a stored pandas index."""
+    index = (schema.pandas_metadata or {}).get("index_columns", ())
+    return [name for name in schema.names if name not in index]
 
 
 def _fits(found: pa.DataType, wanted: pa.DataType) -> bool:
     """Whether a file's column is of the dataset's type, or of one that Arrow widens to it."""
-    plain = [dtype.value_type if pa.types.is_dictionary(dtype) else dtype for dtype in (found, wanted)]
+    plain = [
+        dtype.value_type if pa.types.is_dictionary(dtype) else dtype for dtype in (_to_read_as(found), wanted)
+    ]
     if all(pa.types.is_string(dtype) or pa.types.is_large_string(dtype) for dtype in plain):
         return True
     try:
@@ -57,10 +67,8 @@ class ParquetBatches(Batches):
                 "X is a filtered dataset, whose filter cannot be read in batches. Make a dataset of the files "
                 "that you want, or give the other rows a sample_weight of 0"
             ) from None
-        schema = dataset.schema
-        index = (schema.pandas_metadata or {}).get("index_columns", ())
-        self.labels = [name for name in schema.names if name not in index]
-        self.types = {field.name: _with_wide_codes(field.type) for field in schema if field.name not in index}
+        self.labels = _own_names(dataset.schema)
+        self.types = {field.name: _to_read_as(field.type) for field in dataset.schema}
         self.threaded, self.budget, self.sizes = threaded, budget_bytes(), []
         for file in self.files:
             with _naming(file.path):
@@ -82,10 +90,7 @@ class ParquetBatches(Batches):
 
     def check_nothing_hidden(self) -> None:
         """A dataset takes its columns from its first file, and hides those that only later files have."""
-        names = []
-        for file in self.files:
-            index = (file.physical_schema.pandas_metadata or {}).get("index_columns", ())
-            names.append({name for name in file.physical_schema.names if name not in index})
+        names = [set(_own_names(file.physical_schema)) for file in self.files]
         for file, own in zip(self.files, names, strict=True):
             if names[0] <= set(self.labels) and (extra := own - set(self.labels)):
                 raise ValueError(

@@ -105,9 +105,7 @@ class RemoteShare:
         self.crew.tell(self.run, "start", seed, fraction)
         self.root = root
         self.leaves = {root: 0}  # ours, with their numbers on the workers
-        self.lefts: dict[
-            int, int
-        ] = {}  # in the workers' numbers, as the next is: each split node's left child
+        self.lefts: dict[int, int] = {}  # each split's left child; this and the next use the workers' numbers
         self.fetched: dict[int, tuple[np.ndarray, ...]] = {}
 
     def _split(self, leaf: int) -> int:
@@ -124,7 +122,7 @@ class RemoteShare:
         self.leaves |= {child: left, child + 1: left + 1}
 
     def _guesses(self) -> list[int]:
-        """Split the best leaves on the workers, and list the children whose histograms will then be wanted."""
+        """Split the best leaves on the workers, and list the children whose histograms will be wanted."""
         nodes, to_come = self.grower.nodes, self.limits.max_leaf_nodes - len(self.leaves) - 1
         ready = sorted((leaf for leaf in self.leaves if nodes.gain(leaf) >= 0), key=nodes.gain, reverse=True)
         best = ready[: min(int(GUESSED_SHARE * to_come), self.most_ahead)]

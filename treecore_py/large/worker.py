@@ -57,7 +57,7 @@ class Follower:
         return terms
 
     def brackets(self, leaves: np.ndarray, output: int, level: float) -> np.ndarray:
-        """Own quantiles just below and above `level`, (2, leaves). The workers' extremes enclose the true one."""
+        """Own quantiles either side of `level`, (2, leaves). The workers' extremes enclose the true one."""
         filled = self.share.lists.learning_spans()[1][leaves] > 0
         ends = np.full((2, len(leaves)), np.nan)
         for end, own in zip(ends, (level - LEVEL_MARGIN, level + LEVEL_MARGIN), strict=True):

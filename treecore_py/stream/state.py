@@ -1,8 +1,8 @@
-"""All that a Hoeffding tree remembers. It depends on the rows and their order, and not on where batches end."""
+"""All that a Hoeffding tree remembers. It depends on the order of the rows, and not on where batches end."""
 
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -71,7 +71,7 @@ class Stream:
     @classmethod
     def empty(cls, schema: Schema, directions: np.ndarray, labels: Labels, costs: np.ndarray | None) -> Self:
         window = np.zeros((SAMPLE, len(directions))), np.zeros(SAMPLE, np.int32), np.zeros(SAMPLE)
-        tree = Lists(), np.zeros(0, NODE), Lists(), np.zeros(0), np.zeros(0)
+        tree: Any = Lists(), np.zeros(0, NODE), Lists(), np.zeros(0), np.zeros(0)  # the first rows plant it
         return cls(schema, directions, labels.classes, labels.ordered, costs, 0, *window, *tree)
 
     @cached_property
@@ -138,7 +138,7 @@ class Stream:
         self._forget("binning", "_layout")
 
     def _start_again(self, labels: np.ndarray, weights: np.ndarray, rules: Rules) -> None:
-        """The first window is kept whole, and learned again with each batch, on the bins of all of it so far."""
+        """The first window is kept whole, and learned again with each batch, on new bins."""
         size = self.n_rows + len(labels)
         self.first_labels[self.n_rows : size], self.first_weights[self.n_rows : size] = labels, weights
         table = Encoded(self.sample[:size], size)
@@ -190,4 +190,4 @@ class Stream:
         """Called on loading."""
         check_stream(self, SAMPLE)
         for name in ("sample", "first_labels", "first_weights", "nodes", "histograms", "totals"):
-            setattr(self, name, np.require(getattr(self, name), requirements="CAW"))
+            setattr(self, name, np.require(getattr(self, name), requirements=["C", "A", "W"]))
