@@ -104,11 +104,12 @@ cdef class Replica:
         """The unpadded histogram of each of `nodes`: int64 (nodes, codes, 2)."""
         result = np.empty((len(nodes), self.n_codes, 2), np.int64)
         cdef Bin* bins = <Bin*>address(result)
-        cdef Py_ssize_t node, slot
+        cdef Py_ssize_t node, slot, size
         for node in nodes:
             with nogil:
                 self.rows.fill(node, self.padded, ignore, NULL)
                 for slot in range(self.rows.table.n_columns):
-                    memcpy(bins, self.padded + self.rows.offset[slot], count_codes(self.rows, slot) * sizeof(Bin))
-                    bins += count_codes(self.rows, slot)
+                    size = count_codes(self.rows, slot)
+                    memcpy(bins, self.padded + self.rows.offset[slot], size * sizeof(Bin))
+                    bins += size
         return result

@@ -49,23 +49,26 @@ cdef class Learner:
     def __init__(self, Codes table, statistics, rules, Nodes nodes, histograms, totals):
         self.memory, self.table, self.nodes = Scratch(), table, nodes
         self.histograms, self.totals = histograms, totals
-        self.grace_period, self.max_depth, self.max_leaf_nodes = rules.grace_period, rules.max_depth, rules.max_leaf_nodes
+        self.grace_period = rules.grace_period
+        self.max_depth, self.max_leaf_nodes = rules.max_depth, rules.max_leaf_nodes
         self.surprise, self.tie_threshold = -log(rules.delta), rules.tie_threshold
         self.members = Members(statistics, 0, True)
         self.criterion = Criterion(self.members, 1, 5)
         self.search.min_count, self.search.criterion = 1, <void*>self.criterion
         self.search.gains, self.search.rank = criterion_gains, criterion_rank
         make_room(self.memory, &self.buckets, &self.levels, table.most_codes)
-        self.subset = <uint32_t*>self.memory.zeros(table.most_codes + table.n_columns * BIN_BLOCK, sizeof(uint32_t))
-        self.codes = self.subset + table.most_codes
+        self.subset = <uint32_t*>self.memory.zeros(table.most_codes, sizeof(uint32_t))
+        self.codes = <uint32_t*>self.memory.zeros(table.n_columns * BIN_BLOCK, sizeof(uint32_t))
         self.marks = <uint8_t*>self.memory.zeros(table.most_codes, 1)
         self.offset = <int64_t*>self.memory.zeros(table.n_columns + 1, sizeof(int64_t))
         cdef Py_ssize_t column
+        cdef const Axis* axis
         for column in range(table.n_columns):
-            self.offset[column + 1] = self.offset[column] + table.bins.axes[column].n_values + table.bins.axes[column].n_gaps
+            axis = &table.bins.axes[column]
+            self.offset[column + 1] = self.offset[column] + axis.n_values + axis.n_gaps
 
     def learn(self, Columns columns, const int32_t[::1] labels, const double[::1] weights, Py_ssize_t row):
-        """Learn the rows from `row` on, in turn. Returns the row that it stopped at: early, if slots ran out."""
+        """Learn the rows from `row` on, in turn. Returns where it stopped: early, if slots ran out."""
         cdef int32_t leaves[BIN_BLOCK]
         cdef Py_ssize_t at = 0, size = 0, column, leaf
         with nogil:
@@ -89,7 +92,7 @@ cdef class Learner:
         return self.count_leaves() < self.max_leaf_nodes
 
     cdef inline int32_t step(self, Columns columns, Py_ssize_t row, Py_ssize_t split) noexcept nogil:
-        """The child that a row goes to: by value and not by bin, so that the bins may change under the tree."""
+        """The child that a row goes to: by value, so that the bins may change under the tree."""
         cdef Lists subsets = self.nodes.subsets()
         cdef const Node* node = self.nodes.at(split)
         return node.child + 1 - goes_left(
@@ -111,7 +114,9 @@ cdef class Learner:
                 kept += self.nodes.at(leaves[at]).child != 0
             size = kept
 
-    cdef inline int count(self, Py_ssize_t leaf, const uint32_t* codes, int32_t label, double weight) except -1 nogil:
+    cdef inline int count(
+        self, Py_ssize_t leaf, const uint32_t* codes, int32_t label, double weight
+    ) except -1 nogil:
         cdef Node* node = self.nodes.at(leaf)
         cdef Py_ssize_t width = self.totals.shape[1], column
         cdef double* bins = &self.histograms[node.start, 0, label]
@@ -151,7 +156,9 @@ cdef class Learner:
         self.members.size = node.count
         return present
 
-    cdef double scan_column(self, const Node* node, Py_ssize_t column, double noise, Split* best) noexcept nogil:
+    cdef double scan_column(
+        self, const Node* node, Py_ssize_t column, double noise, Split* best
+    ) noexcept nogil:
         cdef const Axis* axis = &self.table.bins.axes[column]
         cdef const double* dense = &self.histograms[node.start, self.offset[column], 0]
         cdef Buckets* buckets = &self.buckets
@@ -208,7 +215,7 @@ cdef class Learner:
         return self.split(leaf)
 
     cdef int split(self, Py_ssize_t parent) except -1 nogil:
-        """The left child takes over the parent's slot. Each child inherits the classes of the rows on its side."""
+        """The left child takes the parent's slot. Each child inherits the classes of its side's rows."""
         cdef Py_ssize_t right = self.count_leaves(), child = self.nodes.add_children(parent), code, k, slot
         cdef const Node* node = self.nodes.at(parent)
         cdef const Axis* axis = &self.table.bins.axes[node.feature]

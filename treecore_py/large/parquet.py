@@ -28,7 +28,7 @@ def _naming(path: str) -> Iterator[None]:
 
 
 def _to_read_as(dtype: pa.DataType) -> pa.DataType:
-    """pandas gives each file's categories the narrowest codes that hold them, and Arrow cannot index views."""
+    """pandas gives each file's categories the narrowest codes it can, and Arrow cannot index views."""
     if pa.types.is_dictionary(dtype):
         return pa.dictionary(pa.int32(), dtype.value_type, dtype.ordered)
     if pa.types.is_string_view(dtype):
@@ -64,7 +64,7 @@ class ParquetBatches(Batches):
             self.files = list(dataset.get_fragments())
         except ValueError:
             raise ValueError(
-                "X is a filtered dataset, whose filter cannot be read in batches. Make a dataset of the files "
+                "X is a filtered dataset, which cannot be read in batches. Make a dataset of the files "
                 "that you want, or give the other rows a sample_weight of 0"
             ) from None
         self.labels = _own_names(dataset.schema)

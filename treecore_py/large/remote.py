@@ -105,7 +105,7 @@ class RemoteShare:
         self.crew.tell(self.run, "start", seed, fraction)
         self.root = root
         self.leaves = {root: 0}  # ours, with their numbers on the workers
-        self.lefts: dict[int, int] = {}  # each split's left child; this and the next use the workers' numbers
+        self.lefts: dict[int, int] = {}  # each split's left child, in the workers' numbers
         self.fetched: dict[int, tuple[np.ndarray, ...]] = {}
 
     def _split(self, leaf: int) -> int:
