@@ -8,7 +8,10 @@ from treecore_py.model.trees import OBLIQUE, SUBSET, THRESHOLD, Trees, spans
 def credits(trees: Trees, nodes: slice = slice(None)) -> tuple[np.ndarray, np.ndarray]:
     """The column and the gain of each use of one. An oblique split's gain is shared equally by its terms."""
     kind, feature, gain = trees.kind[nodes], trees.feature[nodes], trees.gain[nodes]
-    plain, oblique = (kind == THRESHOLD) | (kind == SUBSET), kind == OBLIQUE
+    plain = (kind == THRESHOLD) | (kind == SUBSET)
+    if not len(trees.sums):
+        return feature[plain], gain[plain]
+    oblique = kind == OBLIQUE
     start, terms = spans(trees.sums.start, feature[oblique])
     sizes = np.diff(start)
     return (
