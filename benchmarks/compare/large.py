@@ -13,6 +13,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -60,7 +61,7 @@ def clocked(job: Callable[[], Any]) -> tuple[float, Any]:
     return time.perf_counter() - start, result
 
 
-def test_loss(predict: Callable[[pd.DataFrame], np.ndarray]) -> float:
+def loss_on_new_rows(predict: Callable[[pd.DataFrame], np.ndarray]) -> float:
     test = part(0)[:100_000]
     return float(log_loss(test.y, predict(test[NAMES])))
 
@@ -105,14 +106,14 @@ def fit_capped(fit: Callable, paths: list[str], n_trees: int, cap: int | None) -
     if cap:
         resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
     seconds, predict = clocked(lambda: fit(paths, n_trees))
-    return seconds, test_loss(predict)
+    return seconds, loss_on_new_rows(predict)
 
 
 def fit_in_memory(paths: list[str], n_trees: int) -> tuple[float, float]:
     frame = ds.dataset(paths).to_table().to_pandas(self_destruct=True, split_blocks=True)
     y = frame.pop("y")
     seconds, model = clocked(lambda: ours(n_trees).fit(frame, y))
-    return seconds, test_loss(model.predict_proba)
+    return seconds, loss_on_new_rows(model.predict_proba)
 
 
 def apart(job: Callable, *arguments: Any) -> Any:
@@ -165,9 +166,6 @@ def cluster_with(paths: list[str], n_workers: int) -> Iterator[tuple[Any, Any]]:
             client.submit(pd.read_parquet, path, workers=workers[i % n_workers])
             for i, path in enumerate(paths)
         ]
-        client.run(
-            lambda: [__import__(name) and None for name in ("treecore_py", "xgboost.dask", "lightgbm.dask")]
-        )
         frame = dd.from_delayed(parts, meta=pd.read_parquet(paths[0])[:0], verify_meta=False).persist()
         wait(frame)
         yield client, frame
@@ -189,37 +187,41 @@ def traffic() -> Iterator[list[int]]:
         yield trips
 
 
-def peers_on_dask(client: Any, frame: Any, n_trees: int) -> dict[str, Callable]:
+def fits_on_dask(client: Any, frame: Any) -> dict[str, Callable]:
+    """Each takes a number of trees, and returns what gives probabilities."""
     import lightgbm
     from xgboost import dask as xgboost_dask
 
-    def extreme() -> Callable:
+    def own(n_trees: int) -> Callable:
+        return ours(n_trees).fit(frame[NAMES], frame.y).predict_proba
+
+    def extreme(n_trees: int) -> Callable:
         matrix = xgboost_dask.DaskQuantileDMatrix(client, frame[NAMES], frame.y)
         tracker = xgboost.collective.Config(tracker_host_ip="127.0.0.1")
         return xgboost_dask.train(client, XGBOOST, matrix, n_trees, coll_cfg=tracker)[
             "booster"
         ].inplace_predict
 
-    def light() -> Callable:
+    def light(n_trees: int) -> Callable:
         model = lightgbm.DaskLGBMClassifier(n_estimators=n_trees, num_leaves=31, verbose=-1, client=client)
         return model.fit(frame[NAMES], frame.y).to_local().predict_proba
 
-    return {"xgboost.dask": extreme, "lightgbm.dask": light}
+    return {"treecore": own, "xgboost.dask": extreme, "lightgbm.dask": light}
 
 
 def compare_dask(folder: Path, n_rows: int, n_trees: int) -> None:
-    paths, results = write_files(folder, n_rows), {}
+    paths, results, trips = write_files(folder, n_rows), {}, []
     for n_workers in (1, 2):
         with cluster_with(paths, n_workers) as (client, frame):
-            with traffic() as trips:
-                results["treecore", n_workers] = clocked(
-                    lambda: ours(n_trees).fit(frame[NAMES], frame.y).predict_proba
-                )
-            for name, fit in peers_on_dask(client, frame, n_trees).items() if n_workers == 2 else ():
-                results[name, n_workers] = clocked(fit)
+            for name, fit in fits_on_dask(client, frame).items():
+                if n_workers == 2 or name == "treecore":
+                    fit(1)  # imports, connections and first use of memory
+                    with traffic() as counted:
+                        results[name, n_workers] = clocked(partial(fit, n_trees))
+                    trips = counted or trips
     header("library", "workers", "seconds", "times ours on two", "test loss")
     for key, (seconds, predict) in results.items():
-        row([*key, seconds, seconds / results["treecore", 2][0], test_loss(predict)])
+        row([*key, seconds, seconds / results["treecore", 2][0], loss_on_new_rows(predict)])
     print(f"\nPer tree: {len(trips) / n_trees:.1f} round trips, {sum(trips) / n_trees / 1e6:.2f} MB a worker")
 
 
@@ -244,14 +246,21 @@ def streams(n_rows: int) -> Iterator[tuple[str, pd.DataFrame, np.ndarray]]:
     if "TREECORE_DATA" in os.environ:
         task = public("large", "flights")
         order = np.random.default_rng(0).permutation(len(task.y))[:n_rows]
-        yield "flights", task.X.iloc[order], task.y[order]
+        yield "flights", task.X.iloc[order], task.y[order] > 15  # minutes late
 
 
-def our_stream(X: pd.DataFrame, y: np.ndarray, test: pd.DataFrame) -> tuple[float, np.ndarray]:
-    tree, classes = tc.StreamingTreeClassifier(), np.unique(y)
+def our_stream(X: Any, y: np.ndarray, test: Any, categorical: Any = None) -> tuple[float, np.ndarray]:
+    tree, classes = tc.StreamingTreeClassifier(categorical_features=categorical), np.unique(y)
     batches = [(X[a:b], y[a:b]) for a, b in pairwise(range(0, len(y) + BATCH, BATCH))]
     seconds, _ = clocked(lambda: [tree.partial_fit(*batch, classes) for batch in batches])
     return seconds, tree.predict(test)
+
+
+def our_stream_of_arrays(X: pd.DataFrame, y: np.ndarray, test: pd.DataFrame) -> tuple[float, np.ndarray]:
+    names = list(X.select_dtypes("category"))
+    coded = [frame.assign(**{name: frame[name].cat.codes for name in names}) for frame in (X, test)]
+    X_array, test_array = (np.ascontiguousarray(frame, np.float64) for frame in coded)
+    return our_stream(X_array, y, test_array, [X.columns.get_loc(name) for name in names] or None)
 
 
 def river_stream(X: pd.DataFrame, y: np.ndarray, test: pd.DataFrame) -> tuple[float, np.ndarray]:
@@ -267,12 +276,13 @@ def river_stream(X: pd.DataFrame, y: np.ndarray, test: pd.DataFrame) -> tuple[fl
 
 
 def compare_streams(n_rows: int, test_rows: int = 10_000) -> None:
-    header("stream", "columns", "treecore, rows/s", "river, rows/s", "ratio", "treecore, %", "river, %")
+    header("stream", "columns", "river, rows/s", "frames", "arrays", "treecore, %", "river, %")
     for name, X, y in streams(n_rows + test_rows):
-        runs = [learn(X[:n_rows], y[:n_rows], X[n_rows:]) for learn in (our_stream, river_stream)]
-        rates = [f"{n_rows / seconds:,.0f}" for seconds, _ in runs]
-        right = [f"{100 * np.mean(labels == y[n_rows:]):.1f}" for _, labels in runs]
-        row([name, X.shape[1], *rates, f"{runs[1][0] / runs[0][0]:.0f}x", *right])
+        learners = (river_stream, our_stream, our_stream_of_arrays)
+        seconds, labels = zip(*(learn(X[:n_rows], y[:n_rows], X[n_rows:]) for learn in learners), strict=True)
+        rates = [f"{n_rows / own:,.0f} ({seconds[0] / own:.0f}x)" for own in seconds[1:]]
+        right = [f"{100 * np.mean(own == y[n_rows:]):.1f}" for own in labels[1::-1]]
+        row([name, X.shape[1], f"{n_rows / seconds[0]:,.0f}", *rates, *right])
 
 
 def main() -> None:

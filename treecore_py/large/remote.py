@@ -23,7 +23,7 @@ from treecore_py.growth.limits import Limits
 from treecore_py.large.crew import Crew
 from treecore_py.large.worker import Piece
 
-GUESSED_SHARE = 0.6  # of the splits that are left: so many of the best leaves are split ahead of their turn
+GUESSED_SHARE = 0.7  # of the splits that are left: so many of the best leaves are split ahead of their turn
 MOST_BYTES_AHEAD = 1 << 28  # of histograms, over all workers
 
 
