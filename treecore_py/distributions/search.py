@@ -1,8 +1,11 @@
 """The few numbers per row that split search sees of a distribution."""
 
 from dataclasses import replace
+from functools import cache
+from threading import Lock
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from treecore_py.distributions.grid import Grid
 from treecore_py.distributions.pieces import Pieces
@@ -14,6 +17,9 @@ MOST_COMPONENTS = 8
 UNEXPLAINED = 0.1
 FAR = 20
 EQUAL_CELLS = 16
+
+_BLAS_LIMIT = Lock()  # the limit is the process's, so two fits must not set and restore it at once
+_libraries = cache(ThreadpoolController)
 
 
 def by_components(
@@ -43,7 +49,9 @@ def _leading_axes(sample: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     centred = sample - np.average(sample, axis=0, weights=weights)
     if weights is not None:
         centred *= np.sqrt(weights / weights.max())[:, None]
-    variances, axes = np.linalg.eigh(centred.T @ centred)
+    # Idle BLAS threads would spin on the cores that the trees are about to use.
+    with _BLAS_LIMIT, _libraries().limit(limits=1, user_api="blas"):
+        variances, axes = np.linalg.eigh(centred.T @ centred)
     enough = 1 + np.searchsorted(np.cumsum(variances[::-1]), (1 - UNEXPLAINED) * variances.sum())
     return axes.T[::-1][: np.clip(enough, FEWEST_COMPONENTS, MOST_COMPONENTS)]
 
