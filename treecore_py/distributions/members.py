@@ -96,7 +96,7 @@ class LeafBarycentres(LeafStore):
 
     @classmethod
     def of(cls, members: Members, y: Pieces, grid: Grid, n_threads: int) -> Self:
-        table = np.empty(len(y)), np.empty(len(y)), np.empty((len(y), grid.width), np.float32)
+        table: list[np.ndarray] = [*np.empty((2, len(y))), np.empty((len(y), grid.width), np.float32)]
 
         def write(rows: slice, vectors: np.ndarray) -> None:
             table[0][rows], table[1][rows], table[2][rows] = _split(vectors)
