@@ -47,6 +47,7 @@ USES = [
     lambda model, few, many: model.shap_values(few),
     lambda model, few, many: model.feature_importances_,
     lambda model, few, many: model.pruned(2).predict(few),
+    lambda model, few, many: model.partial_fit(many, model.predict(many)).predict(few),
 ]
 
 

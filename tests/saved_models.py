@@ -59,6 +59,10 @@ def fitted_models():
     }
     models = {name: (estimator.fit(X, y), X) for name, (estimator, y) in fits.items()}
 
+    stream = tc.StreamingTreeClassifier(
+        **ordinal, missing_values=[-7], grace_period=10, max_bins=8, max_depth=3
+    )
+    models["stream"] = stream.fit(pd.concat([X] * 9), np.tile(grades, 9)), X
     linked = link(*bank(n_loans=66, per_account=4))
     models["linked tables"] = tc.ForestRegressor(**few).fit(linked, score[:66]), linked
     numbers = X.iloc[:, :2].to_numpy()

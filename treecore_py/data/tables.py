@@ -69,7 +69,7 @@ def read_table(
 def read_options(
     labels: Any, n_rows: int, categorical_features: Any, missing_values: Any
 ) -> tuple[Schema, set[int], Callable[[Column], Column]]:
-    """A training table's names, the positions of its declared categories, and what gives a column its codes."""
+    """A table's names, the positions of its declared categories, and what gives a column its codes."""
     if n_rows == 0 or len(labels) == 0:
         what, shape = "feature" if n_rows else "sample", (n_rows, len(labels))
         raise ValueError(f"X has 0 {what}(s) (shape={shape}) while a minimum of 1 is required.")

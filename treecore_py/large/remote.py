@@ -109,7 +109,7 @@ class RemoteShare:
         self.fetched: dict[int, tuple[np.ndarray, ...]] = {}
 
     def _split(self, leaf: int) -> int:
-        """Have the workers split a leaf, unless they have already. Returns their number for its left child."""
+        """Have the workers split a leaf, if they have not yet. Returns their number for its left child."""
         parent = self.leaves[leaf]
         if parent not in self.lefts:
             self.lefts[parent] = 2 * len(self.lefts) + 1
