@@ -189,3 +189,14 @@ def test_inner_validation_does_not_fit_noise(options):
 def test_mistakes_are_named(options, y, message):
     with pytest.raises(ValueError, match=message):
         tc.BoostingRegressor(**options).fit(np.eye(3), y)
+
+
+def test_drawn_thresholds_vary_and_still_part_the_rows_as_they_were_scored():
+    X, y = coarse_table(1000)
+    model = tc.BoostingRegressor(60, max_thresholds=1, learning_rate=0.2, max_leaf_nodes=6, random_state=0)
+    trees, leaves = model.fit(X, y).model_.trees, model.apply(X)
+    sizes = np.bincount((leaves + trees.start[:-1]).ravel(), minlength=len(trees.kind))
+    np.testing.assert_array_equal(sizes[trees.kind == LEAF], trees.weight[trees.kind == LEAF])
+    assert model.score(*coarse_table(1000, seed=1)) > 0.55
+    roots = {model.set_params(random_state=s).fit(X[:, :1], y).model_.trees.threshold[0] for s in range(12)}
+    assert len(roots) > 5

@@ -64,7 +64,7 @@ cdef class HistogramSplitter:
     cdef Desk* desks
     cdef Search search
     cdef Grid grid
-    cdef double l2, min_weight, noise
+    cdef double l2, min_weight, noise, undiscounted_rows
     cdef Py_ssize_t root, max_depth, max_features, max_thresholds, n_groups, n_histograms
     cdef const uint8_t* groups
     cdef uint32_t* column_order
@@ -76,6 +76,7 @@ cdef class HistogramSplitter:
         self.search.min_count, self.l2, self.min_weight = limits.min_samples_leaf, limits.l2, min_weight
         self.max_depth, self.max_features = limits.max_depth, limits.max_features
         self.max_thresholds = min(limits.max_thresholds, self.table.most_codes)
+        self.undiscounted_rows = limits.undiscounted_rows
         self.groups = <const uint8_t*>self.memory.hold(groups, np.uint8)
         self.n_groups = 0 if groups is None else len(groups)
         self.pending, self.unused = Growing((np.void, sizeof(Pending))), Growing(np.uintp)
@@ -220,14 +221,16 @@ cdef class HistogramSplitter:
         """Scan the best column again, for the split itself. Ties go to the first, whichever thread had it."""
         cdef Py_ssize_t slot, winner = -1, column
         cdef const Bin* running
-        cdef double gain = 0
+        cdef double gain = 0, own, discount
         cdef Split best
         if child.node == self.root:
             self.set_sums(self.root, sum_of(self, child.histogram, 0))
+        discount = min(1, self.undiscounted_rows / max(self.nodes.at(child.node).count, 1))
         for slot in range(self.table.n_columns if child.searched else 0):
             column = self.rows.column_of[slot]
-            if child.allowed[column] and beats(child.gains[column], gain):
-                winner, gain = slot, child.gains[column]
+            own = child.gains[column] * (discount if self.table.directions[column] else 1)
+            if child.allowed[column] and beats(own, gain):
+                winner, gain = slot, own
         if winner < 0:
             return self.release(child.node)
         best.gain = -1

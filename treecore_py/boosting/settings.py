@@ -1,7 +1,10 @@
 """What "auto" means."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 # For a number of rounds that the user has fixed: the values that other libraries have made familiar.
 FAMILIAR = {
@@ -15,11 +18,17 @@ FAMILIAR = {
 }
 MOST_ROUNDS = 3000
 MOST_CROSS_VALIDATED_ROWS = 10_000
+MOST_REFITTED_ROWS = 200_000  # past this, the rows held out are not worth a second fit
+# Monotone trees can add to a constrained column's effect, but never take any back. Where the rounds are not
+# limited it pays to let the free columns go first: in a node with more than this share of the rows, a split
+# with a direction competes at a discount.
+UNDISCOUNTED_SHARE = 0.1
 
 
 @dataclass(frozen=True)
 class Settings:
     parameters: dict[str, Any]  # the value of each parameter that may be "auto"
+    undiscounted_rows: float
     most_rounds: int
     stops: bool  # early, on rows held out or given
     n_parts: int  # of `fraction` of the rows each, held out in turn
@@ -29,33 +38,41 @@ class Settings:
     verbose: bool | None
 
 
-def for_size(n_rows: int) -> dict[str, Any]:
-    """For rounds that validation chooses. A small table gets small steps, small trees and much sampling."""
+def for_size(n_rows: int, given: dict[str, Any]) -> dict[str, Any]:
+    """For rounds that validation chooses. A small table gets small steps, small trees and more chance."""
+
+    def between(small: float, medium: float, large: float) -> float:
+        return float(np.interp(math.log(n_rows), np.log([2000, 20_000, 200_000]), [small, medium, large]))
+
+    # A quantile of one row says little, and oblique splits scan every threshold.
+    fewest = 10 if given.get("loss") in ("quantile", "absolute_error") else 5 if given["oblique"] else 1
     return {
-        "learning_rate": 0.04,
-        "max_leaf_nodes": 12,
-        "min_samples_leaf": 5,
-        "l2_regularization": 3.0,
-        "subsample": 0.7,
-        "max_features": 0.4,
-        "max_thresholds": None,
+        "learning_rate": round(between(0.04, 0.06, 0.1), 3),
+        "max_leaf_nodes": round(between(16, 28, 63)),
+        "min_samples_leaf": max(fewest, round(between(1, 8, 20))),
+        "l2_regularization": 2.0,
+        "subsample": 0.8,
+        "max_features": 0.5,
+        "max_thresholds": max(1, n_rows // 1200) if n_rows < 50_000 else None,
     }
 
 
 def choose_settings(given: dict[str, Any], n_rows: int, validated: bool) -> Settings:
     """`validated` says whether a validation set was given."""
-    open_ended, stopping = given["n_estimators"] is None, given["early_stopping"]
-    automatic = for_size(n_rows) if open_ended and stopping else FAMILIAR
+    stopping = given["early_stopping"]
+    open_ended = given["n_estimators"] is None and bool(stopping)
+    automatic = for_size(n_rows, given) if open_ended else FAMILIAR
     chosen = {name: value if given[name] == "auto" else given[name] for name, value in automatic.items()}
     patience = given["n_iter_no_change"]
     chosen["n_iter_no_change"] = (
-        min(200, max(10, round(2 / chosen["learning_rate"]))) if patience == "auto" else patience
+        round(min(200, max(10, 3 / chosen["learning_rate"]))) if patience == "auto" else patience
     )
-    refits = open_ended and stopping == "auto" and not validated
+    refits = open_ended and stopping == "auto" and not validated and n_rows <= MOST_REFITTED_ROWS
     n_parts = 5 if refits and n_rows <= MOST_CROSS_VALIDATED_ROWS else 1
     return Settings(
         chosen,
-        most_rounds=given["n_estimators"] or (MOST_ROUNDS if stopping else 100),
+        undiscounted_rows=max(300, UNDISCOUNTED_SHARE * n_rows) if open_ended else math.inf,
+        most_rounds=given["n_estimators"] or (MOST_ROUNDS if open_ended else 100),
         stops=open_ended or validated if stopping == "auto" else bool(stopping),
         n_parts=n_parts,
         fraction=1 / n_parts if n_parts > 1 else given["validation_fraction"],

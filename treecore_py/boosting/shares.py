@@ -24,7 +24,8 @@ from treecore_py.growth.limits import Limits
 from treecore_py.threads import team_of
 
 MIN_LEAF_HESSIAN = 1e-3
-CELLS_PER_THREAD = 40_000  # each column counts as 400 rows more, for its scans
+CELLS_PER_THREAD = 60_000  # each column counts as 400 rows more, for its scans
+MOST_THREADS = 64  # each has a histogram of its own to merge
 MOST_TRANSPOSED_COLUMNS = 100  # past this, parting rows is too small a share of the work to pay for the copy
 
 
@@ -114,5 +115,5 @@ def in_process(
 ) -> Iterator[Callable[..., LocalShare]]:
     """Bin the rows of `tables` here, and give the `Place` for runs on them."""
     codes = binning.encode(tables, len(y), directions, n_threads, len(directions) <= MOST_TRANSPOSED_COLUMNS)
-    with team_of(min(n_threads, 1 + (len(y) + 400) * len(directions) // CELLS_PER_THREAD)) as team:
+    with team_of(min(n_threads, MOST_THREADS, 1 + (len(y) + 400) * len(directions) // CELLS_PER_THREAD)) as team:
         yield partial(LocalShare, codes, y, team)

@@ -90,7 +90,8 @@ class Boosting(Estimator):
         chosen = type(self).__new__(type(self))
         chosen._set_parameters(given | settings.parameters)
         predictors = chosen._predictors(inputs, "boosting", pilot=None if inputs.linkage is None else loss.pilot(y, weights))
-        limits = replace(chosen._limits(predictors), l2=float(settings.parameters["l2_regularization"]))
+        l2 = float(settings.parameters["l2_regularization"])
+        limits = replace(chosen._limits(predictors), l2=l2, undiscounted_rows=settings.undiscounted_rows)
         plan = Plan(settings, limits, groups, self._seed(), count_threads(self.n_jobs))
         outcome = boost(predictors, y, weights, loss, validation, plan)
         return self._adopt(
@@ -118,11 +119,11 @@ class BoostingClassifier(Classifier, Boosting):
     Parameters
     ----------
     n_estimators : int or None
-        The number of rounds. None finds it by cross-validation, and then fits on all the rows.
-    learning_rate, max_leaf_nodes, min_samples_leaf, l2_regularization, subsample, max_features
-        "auto" is 0.1, 31, 20, 0, 1 and all columns if `n_estimators` is given, and otherwise suits the
-        size of the table. `subsample` is the share of the rows that each tree learns from, and
-        `max_features` the columns that each node draws. The values used are in `settings_`.
+        The number of rounds. None lets held-out rows choose it.
+    learning_rate, max_leaf_nodes, min_samples_leaf, l2_regularization, subsample, max_features, max_thresholds
+        "auto" is 0.1, 31, 20, 0, 1, None and None if `n_estimators` is given, and otherwise suits the size
+        of the table. The values used are in `settings_`. `subsample` is the share of the rows that each tree
+        learns from. Each node draws `max_features` columns, and `max_thresholds` thresholds in each.
     early_stopping : bool or "auto"
         True holds out `validation_fraction` of the rows, or uses `X_val`, and keeps the best round once
         `n_iter_no_change` more have not beaten it. "auto" does so when `X_val` is given.
