@@ -21,6 +21,7 @@ from pathlib import Path
 import numpy as np
 from saved_models import fitted_models
 
+from treecore_py.data.schema import Column
 from treecore_py.storage import dumps, loads
 from treecore_py.storage.files import MAGIC, PREFIX, VERSION
 
@@ -47,7 +48,7 @@ USES = [
     lambda model, few, many: model.shap_values(few),
     lambda model, few, many: model.feature_importances_,
     lambda model, few, many: model.pruned(2).predict(few),
-    lambda model, few, many: model.partial_fit(many, model.predict(many)).predict(few),
+    lambda model, few, many: model.partial_fit(many, np.resize(model.classes_, len(many))).predict(few),
 ]
 
 
@@ -111,7 +112,8 @@ class Mutator:
         (owner, name), other = rng.choices(self.fields, k=2)
         value = getattr(*other)
         holds_owner = any(inner is owner for inner, _ in _fields(value))
-        return self._with(owner, name, None if holds_owner else value)
+        unwritable = holds_owner or (isinstance(owner, Column) and isinstance(value, np.ndarray))
+        return self._with(owner, name, None if unwritable else value)
 
     def _with(self, owner, name, value):
         old = vars(owner)[name]

@@ -28,6 +28,12 @@ def loans(n_rows=120):
     return pd.DataFrame(columns), score
 
 
+def outputs(estimator, X):
+    """The numbers that an estimator predicts."""
+    predicted = getattr(estimator, "predict_proba", estimator.predict)(X)
+    return predicted.quantile([0.1, 0.5, 0.9]) if hasattr(predicted, "quantile") else predicted
+
+
 @cache
 def fitted_models():
     """By name: an estimator, and rows for it."""
@@ -44,6 +50,7 @@ def fitted_models():
         "forest of classes": (tc.ForestClassifier(**few), grades),
         "ordinal forest": (tc.ForestClassifier(**few, **ordinal, cost_matrix=costs), grades),
         "oblique tree": (tc.TreeClassifier(**shared, **ordinal, oblique=True, cv=2), grades),
+        "monotone tree": (tc.MonotoneTreeClassifier(**shared, **ordinal, cv=2), grades),
         "linear leaves": (tc.TreeRegressor(**shared, linear_leaves=True, prune=None), score),
         "median tree": (tc.TreeRegressor(**shared, **rising, criterion="absolute_error", cv=2), score),
         "boosted classes": (tc.BoostingClassifier(**few), grades),
@@ -59,10 +66,13 @@ def fitted_models():
     }
     models = {name: (estimator.fit(X, y), X) for name, (estimator, y) in fits.items()}
 
-    stream = tc.StreamingTreeClassifier(
-        **ordinal, missing_values=[-7], grace_period=10, max_bins=8, max_depth=3
-    )
-    models["stream"] = stream.fit(pd.concat([X] * 9), np.tile(grades, 9)), X
+    streaming = {"missing_values": [-7], "grace_period": 20, "max_leaf_nodes": 6, "max_bins": 4, "n_jobs": 1}
+    models["young stream"] = tc.StreamingTreeClassifier(**streaming, delta=0.5).fit(X, grades), X
+    stream = tc.StreamingTreeClassifier(**streaming, **ordinal, cost_matrix=costs)
+    for _ in range(10):  # past the first rows, which a stream keeps whole
+        stream.partial_fit(X, grades)
+    models["running stream"] = stream, X
+
     linked = link(*bank(n_loans=66, per_account=4))
     models["linked tables"] = tc.ForestRegressor(**few).fit(linked, score[:66]), linked
     numbers = X.iloc[:, :2].to_numpy()

@@ -16,7 +16,7 @@ import pandas as pd
 import pytest
 from fuzz_load import seal, split
 from numpy.testing import assert_array_equal
-from saved_models import GRADES, fitted_models, loans
+from saved_models import GRADES, fitted_models, loans, outputs
 from sklearn.base import clone
 from sklearn.model_selection import KFold, PredefinedSplit, RepeatedKFold, ShuffleSplit, TimeSeriesSplit
 
@@ -36,11 +36,6 @@ class Parcel:
 def through_a_file(estimator, folder):
     estimator.save(folder / "model.treecore")
     return tc.load(str(folder / "model.treecore"))
-
-
-def outputs(estimator, X):
-    predicted = getattr(estimator, "predict_proba", estimator.predict)(X)
-    return predicted.quantile([0.1, 0.5, 0.9]) if hasattr(predicted, "quantile") else predicted
 
 
 @pytest.fixture
@@ -122,11 +117,11 @@ def test_python_values_survive():
     "array",
     [
         *(
-            np.arange(900).astype(dtype)
+            np.arange(9000).astype(dtype)
             for dtype in ["?", "u8", "f2", "f8", "U5", "S5", "M8[ns]", "m8[D]", object]
         ),
-        *(np.r_[np.ones(900), odd, 1] for odd in [-0.0, np.nan, 0.5, 0.1, 1e300, 2.0**31]),
-        *(np.r_[np.zeros(20, int), edge] for edge in [-1, -129, 256, 2**16, 2**31, -(2**63)]),
+        *(np.r_[np.ones(9000), odd, 1] for odd in [-0.0, np.nan, 0.5, 0.1, 1e300, 2.0**31]),
+        *(np.r_[np.zeros(2000, int), edge] for edge in [-1, -129, 256, 2**16, 2**31, -(2**63)]),
         np.arange(60.0).reshape(3, 4, 5).T[::2],
         np.zeros((0, 3)),
         np.array([(1, [0.5, 2], "a")], np.dtype([("a", "u1"), ("b", "f8", 2), ("c", "U2")], align=True)),
@@ -200,6 +195,7 @@ def test_truncation_and_flipped_bits_are_noticed(forest):
         ({"objects": [[2**40], []]}, "size"),
         ({"records": [[1], 2**30, [["a", 0, {"array": ["f8", [1], "f8"]}]]]}, "huge size"),
         ({"random_state": ["MT19937", [1] * 624, 10**6, 0, 0.0]}, "out of range"),
+        ({"columns": "abc"}, "not a list"),
         ({"dataclass": ["Popen", {}]}, "'Popen' is unknown"),
         ({"estimator": ["ForestRegressor", {}, {"__class__": 1}]}, "impossible name"),
         ({"estimator": ["ForestRegressor", {}, {"model_": 1}]}, "model is missing"),

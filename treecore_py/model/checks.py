@@ -19,6 +19,7 @@ NODE_ARRAYS = {
     "weight": np.float64,
     "gain": np.float32,
 }
+COLUMN_KINDS = get_args(Kind)
 BLOCK_NODES = 1 << 15  # trees are checked in runs whose temporary arrays stay in the cache
 
 
@@ -30,11 +31,11 @@ def require(condition: Any, fault: str) -> None:
 
 def check_array(array: Any, name: str, dtype: Any, *shape: int | None) -> None:
     """`array` must have this dtype and shape, in which None allows any length."""
-    require(
-        type(array) is np.ndarray and array.dtype == dtype, f"{name} is not an array of {np.dtype(dtype)}"
-    )
-    fits = array.ndim == len(shape) and all(n in (None, m) for n, m in zip(shape, array.shape, strict=True))
-    require(fits, f"{name} has shape {array.shape}, not {shape}")
+    if type(array) is not np.ndarray or array.dtype != dtype:
+        raise ValueError(f"{name} is not an array of {np.dtype(dtype)}")
+    found = array.shape
+    if len(found) != len(shape) or any(n not in (None, m) for n, m in zip(shape, found, strict=True)):
+        raise ValueError(f"{name} has shape {found}, not {shape}")
 
 
 def check_offsets(start: Any, name: str, total: int) -> None:
@@ -46,6 +47,8 @@ def check_offsets(start: Any, name: str, total: int) -> None:
 
 def check_indices(indices: np.ndarray, name: str, size: Any) -> None:
     """Each of `indices` must be a whole number from 0 to `size` - 1. `size` may be one for each index."""
+    if not indices.size:
+        return
     require(((indices >= 0) & (indices < size)).all(), f"{name} is out of range")
     require(
         indices.dtype.kind != "f" or (indices == np.floor(indices)).all(), f"{name} is not a whole number"
@@ -60,11 +63,10 @@ def check_model(model: Model) -> None:
     check_array(model.baseline, "baseline", np.float64, None)
     _check_link(model)
     _check_layout(model.trees, len(model.baseline))
-    _check_side_tables(model)
-    trees = model.trees
-    columns = _ColumnKinds(model.schema)
-    firsts = np.unique(np.searchsorted(trees.start, np.arange(0, len(trees.kind), BLOCK_NODES)))
-    for first, last in pairwise(np.union1d(firsts, [len(trees)]).tolist()):
+    trees, columns = model.trees, _ColumnKinds(model.schema)
+    _check_side_tables(model, columns)
+    firsts = trees.start.searchsorted(np.arange(0, len(trees.kind), BLOCK_NODES))
+    for first, last in pairwise(sorted({*firsts.tolist(), len(trees)})):
         _check_nodes(trees, trees.start[first : last + 1], columns)
 
 
@@ -73,15 +75,23 @@ def check_schema(schema: Any) -> None:
     require(isinstance(schema, Schema) and type(schema.columns) is tuple, "the schema is missing")
     for column in schema.columns:
         check_column(column)
-    require(len(schema.positions) == len(schema.columns), "two columns have one name")
+    require(len(set(schema.names)) == len(schema.columns), "two columns have one name")
 
 
 def check_column(column: Any) -> None:
     """`column` must be a Column of a known kind, with distinct levels and ascending codes."""
-    require(isinstance(column, Column) and isinstance(column.name, str), "a column has no name")
+    if not (isinstance(column, Column) and isinstance(column.name, str)):
+        raise ValueError("a column has no name")
+    if not (isinstance(column.kind, str) and column.kind in COLUMN_KINDS):
+        raise ValueError(f"column {column.name!r} has an unknown kind")
+    if not (type(column.levels) is tuple is type(column.codes)):
+        raise ValueError(f"column {column.name!r} lacks its levels or codes")
+    if column.levels or column.codes:
+        _check_levels_and_codes(column)
+
+
+def _check_levels_and_codes(column: Column) -> None:
     levels, codes, where = column.levels, column.codes, f"column {column.name!r}"
-    require(isinstance(column.kind, str) and column.kind in get_args(Kind), f"{where} has an unknown kind")
-    require(type(levels) is tuple and type(codes) is tuple, f"{where} lacks its levels or codes")
     if levels:
         plain = all(issubclass(cls, (str, np.generic, *KINDS)) for cls in column.level_types)
         distinct = plain and len(column.positions) == len(levels)
@@ -109,19 +119,20 @@ def check_lists(lists: Any, name: str) -> None:
     require(isinstance(lists, Lists), f"{name} is missing")
     check_array(lists.items, f"{name}.items", np.float64, None)
     check_offsets(lists.start, f"{name}.start", len(lists.items))
-    falls = np.flatnonzero(lists.items[1:] <= lists.items[:-1]) + 1
-    require(np.isin(falls, lists.start).all() and not np.isnan(lists.items).any(), f"{name} is not ascending")
+    rises = np.ones(len(lists.items) + 1, bool)
+    rises[1:-1] = lists.items[1:] > lists.items[:-1]
+    rises[lists.start] = True
+    require(rises.all() and not np.isnan(lists.items).any(), f"{name} is not ascending")
 
 
 class _ColumnKinds:
     def __init__(self, schema: Schema) -> None:
-        self.unordered = np.array([column.kind == "category" for column in schema.columns], bool)
-        self.n_levels = np.array(list(map(_count_subset_items, schema.columns)), np.int64)
-
-
-def _count_subset_items(column: Column) -> int:
-    """Converted models also split plain numbers by subsets, of whole numbers that float32 holds."""
-    return 2**24 if column.kind == "number" and not column.codes else len(column.levels)
+        self.unordered = np.zeros(len(schema.columns), bool)
+        # Converted models also split plain numbers by subsets, of whole numbers that float32 holds.
+        self.n_levels = np.full(len(schema.columns), 2**24)
+        for j, column in enumerate(schema.columns):
+            if column.kind != "number" or column.codes:
+                self.unordered[j], self.n_levels[j] = column.kind == "category", len(column.levels)
 
 
 def _check_link(model: Model) -> None:
@@ -169,14 +180,13 @@ def _check_layout(trees: Trees, n_outputs: int) -> None:
     check_indices(trees.output, "a tree's output", n_outputs - width + 1)
 
 
-def _check_side_tables(model: Model) -> None:
+def _check_side_tables(model: Model, columns: _ColumnKinds) -> None:
     trees = model.trees
     check_lists(trees.subsets, "subsets")
-    most_levels = max(map(_count_subset_items, model.schema.columns), default=0)
-    check_indices(trees.subsets.items, "a level of a subset", most_levels)
-    _check_sums(trees.sums, "sums", model.schema)
+    check_indices(trees.subsets.items, "a level of a subset", columns.n_levels.max(initial=0))
+    _check_sums(trees.sums, "sums", columns)
     if trees.slopes is not None:
-        _check_sums(trees.slopes, "slopes", model.schema)
+        _check_sums(trees.slopes, "slopes", columns)
         require(trees.values.shape == (len(trees.slopes), 1), "slopes does not have one sum for each value")
     require(model.linkage is None or hasattr(model.linkage, "links"), "the linked tables are missing")
     if trees.aggregates is not None:
@@ -186,14 +196,14 @@ def _check_side_tables(model: Model) -> None:
         trees.aggregates.check(model.linkage)
 
 
-def _check_sums(sums: Any, name: str, schema: Schema) -> None:
+def _check_sums(sums: Any, name: str, columns: _ColumnKinds) -> None:
     require(isinstance(sums, Sums), f"{name} is missing")
     check_array(sums.column, f"{name}.column", np.int32, None)
     check_array(sums.weight, f"{name}.weight", np.float64, len(sums.column))
     check_array(sums.fill, f"{name}.fill", np.float64, len(sums.column))
     check_offsets(sums.start, f"{name}.start", len(sums.column))
-    check_indices(sums.column, f"a column of {name}", len(schema.columns))
-    require(not _ColumnKinds(schema).unordered[sums.column].any(), f"{name} has a category as a term")
+    check_indices(sums.column, f"a column of {name}", len(columns.unordered))
+    require(not columns.unordered[sums.column].any(), f"{name} has a category as a term")
 
 
 def _check_nodes(trees: Trees, start: np.ndarray, columns: _ColumnKinds) -> None:
@@ -206,16 +216,16 @@ def _check_nodes(trees: Trees, start: np.ndarray, columns: _ColumnKinds) -> None
     require(not np.isnan(threshold.take(splits)).any(), "a threshold is NaN")
 
     sizes = np.zeros(AGGREGATE + 1, np.int64)
-    sizes[[LEAF, OBLIQUE]] = len(trees.values), len(trees.sums)
-    sizes[[THRESHOLD, SUBSET]] = len(columns.n_levels)
+    sizes[LEAF], sizes[OBLIQUE] = len(trees.values), len(trees.sums)
+    sizes[THRESHOLD] = sizes[SUBSET] = len(columns.n_levels)
     sizes[AGGREGATE] = 0 if trees.aggregates is None else len(trees.aggregates)
     check_indices(feature, "a node's column, rule or row of values", sizes.take(kind))
 
     if columns.unordered.any():
         cuts = np.flatnonzero((kind == THRESHOLD) & (threshold != np.inf))
         require(not columns.unordered[feature[cuts]].any(), "a category is split at a threshold")
-    at = np.flatnonzero(kind == SUBSET)
-    _check_subsets(trees.subsets, threshold[at], columns.n_levels[feature[at]])
+    if len(at := np.flatnonzero(kind == SUBSET)):
+        _check_subsets(trees.subsets, threshold[at], columns.n_levels[feature[at]])
 
 
 def _check_children(splits: np.ndarray, child: np.ndarray, start: np.ndarray) -> None:

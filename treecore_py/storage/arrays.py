@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from treecore_py.model.checks import require
 
 ALIGNMENT = 8
 PROBE = 256
+LEAST_NARROWED = 8192  # bytes: in a smaller array, there is too little to gain
 _RAW = re.compile(r"b1|[iu][1248]|f[248]|[US][1-9]\d{0,8}|[mM]8(\[[A-Za-z]{1,2}\])?", re.ASCII)
 _NARROW = [np.dtype(name) for name in ("u1", "i1", "<u2", "<i2", "<i4", "<f4")]
 
@@ -25,7 +27,11 @@ class ArrayWriter:
         name = array.dtype.str[1:]
         if not _RAW.fullmatch(name):
             raise TypeError(f"an array of {array.dtype} cannot be saved")
-        flat = _narrowed(np.ascontiguousarray(array, f"<{name}").reshape(-1))
+        flat = np.ascontiguousarray(array, f"<{name}")
+        if flat.nbytes < LEAST_NARROWED:
+            self.chunks.append(flat.tobytes() + bytes(-flat.nbytes % ALIGNMENT))
+            return [name, list(array.shape), name]
+        flat = _narrowed(flat.reshape(-1))
         self.chunks += [flat.view(np.uint8), bytes(-flat.nbytes % ALIGNMENT)]
         return [name, list(array.shape), flat.dtype.str[1:]]
 
@@ -37,10 +43,7 @@ class ArrayReader:
         self.rest = data
 
     def read(self, name: str, shape: list[int], written_as: str) -> np.ndarray:
-        require(_RAW.fullmatch(name) and _RAW.fullmatch(written_as), "an array has an unknown type")
-        dtype, written = np.dtype(name), np.dtype(f"<{written_as}")
-        widened = dtype.kind in "iuf" and written in _NARROW and written.itemsize < dtype.itemsize
-        require(name == written_as or widened, f"{name} cannot be written as {written_as}")
+        dtype, written = _read_types(name, written_as)
         size = count_items(shape) * written.itemsize
         require(size <= len(self.rest), "an array declares a size beyond the end of the file")
         flat = np.frombuffer(self.rest[:size], written)
@@ -48,8 +51,19 @@ class ArrayReader:
         if dtype.kind in "bU":
             units, most = ("u1", 1) if dtype.kind == "b" else ("<u4", 0x10FFFF)
             require(flat.view(units).max(initial=0) <= most, f"an array of {name} holds an impossible value")
+        if dtype is written:
+            return flat.reshape(shape).copy()
         with np.errstate(invalid="ignore"):
             return flat.reshape(shape).astype(dtype)
+
+
+@lru_cache
+def _read_types(name: str, written_as: str) -> tuple[np.dtype, np.dtype]:
+    require(_RAW.fullmatch(name) and _RAW.fullmatch(written_as), "an array has an unknown type")
+    dtype, written = np.dtype(name), np.dtype(f"<{written_as}")
+    widened = dtype.kind in "iuf" and written in _NARROW and written.itemsize < dtype.itemsize
+    require(name == written_as or widened, f"{name} cannot be written as {written_as}")
+    return dtype, dtype if dtype == written else written
 
 
 def count_items(shape: Any) -> int:
@@ -62,7 +76,7 @@ def count_items(shape: Any) -> int:
 
 
 def _narrowed(flat: np.ndarray) -> np.ndarray:
-    if flat.dtype.kind not in "iuf" or flat.dtype.itemsize == 1 or len(flat) < 16:
+    if flat.dtype.kind not in "iuf" or flat.dtype.itemsize == 1:
         return flat
     candidates = [dtype for dtype in _NARROW if dtype.itemsize < flat.dtype.itemsize]
     if flat.dtype.kind != "f":

@@ -4,7 +4,6 @@ import dataclasses
 import inspect
 import math
 from collections.abc import Callable, Mapping, MappingView
-from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cache
@@ -43,6 +42,10 @@ def to_json(value: Any, arrays: ArrayWriter) -> Any:
     cls = type(value)
     if cls in _AS_IS or (cls is float and math.isfinite(value)):
         return value
+    if cls is np.ndarray:
+        return _array_to_json(value, arrays)
+    if cls is tuple and set(map(type, value)) == {Column}:
+        return _columns_to_json(value, arrays)
     if cls is list or cls is tuple:
         items = _items_to_json(value, arrays)
         return items if cls is list else {"tuple": items}
@@ -90,12 +93,26 @@ def from_json(node: Any, arrays: ArrayReader) -> Any:
 
 def saved_parameters(estimator: Any) -> dict[str, Any]:
     """The parameters that a file can hold."""
-    saved = {}
-    for name, value in estimator.get_params(deep=False).items():
-        with suppress(TypeError):
+    return {name: value for name, value in _arguments(estimator).items() if _can_be_saved(value)}
+
+
+def _arguments(value: Any) -> dict[str, Any]:
+    """What the constructor of a dataclass or an estimator takes."""
+    return {name: getattr(value, name) for name in _argument_names(value.__class__)}
+
+
+@cache
+def _argument_names(cls: type) -> tuple[str, ...]:
+    return tuple(inspect.signature(cls).parameters)
+
+
+def _can_be_saved(value: Any) -> bool:
+    try:
+        if type(value) not in _AS_IS:
             to_json(value, ArrayWriter())
-            saved[name] = value
-    return saved
+    except TypeError:
+        return False
+    return True
 
 
 def _items_to_json(items: Any, arrays: ArrayWriter) -> list[Any]:
@@ -128,13 +145,18 @@ def _array_to_json(array: np.ndarray, arrays: ArrayWriter) -> Any:
     return {"array": arrays.write(array)}
 
 
+def _columns_to_json(columns: tuple[Column, ...], arrays: ArrayWriter) -> Any:
+    """A wide table is mostly plain numbers, which need only their names."""
+    items = [c.name if c.kind == "number" and not (c.levels or c.codes) else c for c in columns]
+    return {"columns": _items_to_json(items, arrays)}
+
+
 def _stored_to_json(value: Any, arrays: ArrayWriter) -> Any:
-    name = type(value).__name__
+    name, arguments = type(value).__name__, _arguments(value)
     if dataclasses.is_dataclass(value):
-        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
-        return {"dataclass": [name, _fields_to_json(fields, arrays)]}
-    stand_ins = {key: NotSaved(type(item).__name__) for key, item in value.get_params(deep=False).items()}
-    parameters = _fields_to_json(stand_ins | saved_parameters(value), arrays)
+        return {"dataclass": [name, _fields_to_json(arguments, arrays)]}
+    held = {key: a if _can_be_saved(a) else NotSaved(type(a).__name__) for key, a in arguments.items()}
+    parameters = _fields_to_json(held, arrays)
     fitted = {key: item for key, item in vars(value).items() if _is_fitted_name(key)}
     return {"estimator": [name, parameters, _fields_to_json(fitted, arrays)]}
 
@@ -143,7 +165,7 @@ def _fields_to_json(fields: dict[str, Any], arrays: ArrayWriter) -> dict[str, An
     written = {}
     for name, value in fields.items():
         try:
-            written[name] = to_json(value, arrays)
+            written[name] = value if type(value) in _AS_IS else to_json(value, arrays)
         except TypeError as error:
             raise TypeError(f"{name}: {error}") from None
     return written
@@ -160,6 +182,10 @@ def _read_objects(body: Any, arrays: ArrayReader) -> np.ndarray:
         "an array declares a size that it does not have",
     )
     return np.fromiter(from_json(items, arrays), object, len(items)).reshape(shape)
+
+
+def _read_columns(body: Any, arrays: ArrayReader) -> tuple[Any, ...]:
+    return tuple([Column(item) if type(item) is str else from_json(item, arrays) for item in body])
 
 
 def _read_records(body: Any, arrays: ArrayReader) -> np.ndarray:
@@ -223,6 +249,7 @@ _READERS: dict[str, Callable[[Any, ArrayReader], Any]] = {
     "array": lambda body, arrays: arrays.read(*body),
     "scalar": lambda body, arrays: from_json(body, arrays).reshape(())[()],
     "dict": lambda body, arrays: dict(from_json(body, arrays)),
+    "columns": _read_columns,
     "objects": _read_objects,
     "records": _read_records,
     "random_state": _read_random_state,
