@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.utils import column_or_1d
 
 from treecore_py.data.targets import read_costs
 from treecore_py.estimators.base import Classifier, Estimator, Regressor, Rows
@@ -303,6 +304,8 @@ class TreeRegressor(Regressor, Tree):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self._check_parameters()
         inputs, numbers, weights, rows = self._read(X, y, sample_weight, several=True)
+        if self.linear_leaves and numbers.shape[1:] == (1,):
+            numbers = column_or_1d(numbers, warn=True)
         target = Numbers(numbers, self._parameter("criterion"), weights)
         objective = LinearObjective(target, inputs) if self.linear_leaves else NumberObjective(target)
         return self._fit(inputs, objective, X, y, rows)
