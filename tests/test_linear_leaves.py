@@ -66,4 +66,4 @@ def test_wide_sparse_tables_beat_constant_leaves():
 )
 def test_what_linear_leaves_cannot_do_is_refused(options, width, reason):
     with pytest.raises(ValueError, match=reason):
-        linear_tree(**options).fit(np.arange(30)[:, None], np.ones((30, width)))
+        linear_tree(**options).fit(np.arange(30)[:, None], np.ones((30, width)).squeeze())
