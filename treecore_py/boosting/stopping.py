@@ -8,6 +8,8 @@ from treecore.sampling import uniforms
 from treecore_py.boosting.rounds import Rounds
 from treecore_py.growth.progress import Progress
 
+LEAST_PROGRESS = 1e-5  # of all that the loss has fallen: a smaller fall is no reason to go on
+
 
 def dealing_order(y: np.ndarray, seed: int) -> np.ndarray:
     """The rows sorted by target, ties at random. Dealt out in turn, they give parts that are all alike."""
@@ -33,6 +35,7 @@ def run_until_stale(
         for trial in trials:
             trial.advance()
         losses.append(sum(trial.share.total_error(trial.loss) for trial in trials) / weight)
-        best = len(losses) - 1 if losses[-1] < losses[best] else best
+        if losses[best] - losses[-1] > LEAST_PROGRESS * (losses[0] - losses[best]):
+            best = len(losses) - 1
         progress.advance()
     return np.array(losses)
