@@ -1,4 +1,4 @@
-"""What a constraint buys, on the diabetes study that scikit-learn ships (Efron, Hastie, Johnstone, Tibshirani).
+"""What a constraint buys, on the diabetes study that scikit-learn ships (Efron and others, 2004).
 
 The disease should not progress less for a patient with a higher body mass index, blood pressure or
 triglyceride level (s5), nor more for one with more HDL cholesterol (s3).
@@ -24,7 +24,9 @@ for name, constraints in [("free", None), ("constrained", known)]:
     score = cross_val_score(model, X, progression, cv=folds).mean()
     model.fit(X, progression)
     misled = np.sum(model.predict(heavier) < model.predict(X))
-    print(f"{name:12}{score:12.3f}{tc.verify_monotone(model, known).holds!s:>18}{f'{misled} of {len(X)}':>42}")
+    print(
+        f"{name:12}{score:12.3f}{tc.verify_monotone(model, known).holds!s:>18}{f'{misled} of {len(X)}':>42}"
+    )
 
 with tempfile.TemporaryDirectory() as folder:
     model.save(Path(folder, "diabetes.treecore"))

@@ -98,7 +98,7 @@ CODES = [-8, -7]
 
 
 def awkward_table(n_rows=400, seed=0):
-    """Gaps and codes in free and constrained columns, categories around them, and a score that defies them."""
+    """Gaps and codes in free and constrained columns, categories around them, and a defiant score."""
     rng = np.random.default_rng(seed)
     up, down, free = rng.normal(size=(3, n_rows))
     grade, region, job = rng.integers(4, size=(3, n_rows))

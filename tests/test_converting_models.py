@@ -72,7 +72,9 @@ def on_thresholds(model, X):
 
 
 def assert_same(original, model, X):
-    close = {"rtol": 1e-5, "atol": 1e-5} if "xgboost" in type(original).__module__ else {"atol": 1e-12, "rtol": 0}
+    close = (
+        {"rtol": 1e-5, "atol": 1e-5} if "xgboost" in type(original).__module__ else {"atol": 1e-12, "rtol": 0}
+    )
     if is_classifier(original):
         np.testing.assert_array_equal(model.classes_, original.classes_)
         np.testing.assert_allclose(model.predict_proba(X), original.predict_proba(X), **close)
@@ -181,7 +183,13 @@ def test_boosters_stop_where_their_own_predict_stops():
     X, score = numbers()
     noise = [(X, np.random.default_rng(0).permutation(score))]
     light = lgb.train(
-        {"verbose": -1, "num_threads": 1, "early_stopping_round": 3, "objective": "multiclass", "num_class": 2},
+        {
+            "verbose": -1,
+            "num_threads": 1,
+            "early_stopping_round": 3,
+            "objective": "multiclass",
+            "num_class": 2,
+        },
         lgb.Dataset(X, score > 0, categorical_feature=[3]),
         valid_sets=[lgb.Dataset(X, noise[0][1] > 0)],
         keep_training_booster=True,

@@ -56,7 +56,9 @@ def worth(model, row, known):
         elif gap(j) is not None:
             due.append((left[node] + 1 - (int(trees.gaps[node]) >> gap(j) & 1), share, output))
         elif trees.kind[node] == SUBSET:
-            due.append((left[node] + (row[j] not in trees.subsets[int(trees.threshold[node])]), share, output))
+            due.append(
+                (left[node] + (row[j] not in trees.subsets[int(trees.threshold[node])]), share, output)
+            )
         else:
             due.append((left[node] + (row[j] > trees.threshold[node]), share, output))
     return total / model.divisor
@@ -121,7 +123,9 @@ def test_an_oblique_split_credits_the_columns_that_pushed_the_row_to_its_side():
     sums = Sums(offsets([3]), np.int32([0, 1, 2]), np.array([1.0, -2, 1]), np.zeros(3))
     estimator.model_ = replace(estimator.model_, trees=replace(estimator.model_.trees, **stump, sums=sums))
     X = pd.DataFrame([[1, -1.5, -1, 9], [np.nan, 1, 1, 9], [np.inf, -1, 0, 9]], columns=list("abcd"))
-    np.testing.assert_allclose(estimator.shap_values(X), [[1, 3, 0, 0], [0, -4, 0, 0], [4, 0, 0, 0]], atol=1e-12)
+    np.testing.assert_allclose(
+        estimator.shap_values(X), [[1, 3, 0, 0], [0, -4, 0, 0], [4, 0, 0, 0]], atol=1e-12
+    )
 
 
 def loans(rows=300):
@@ -144,12 +148,18 @@ def test_fitted_models_add_up_to_what_they_predict():
         (tc.TreeRegressor(oblique=True), risk, lambda m: m.predict(X)),
         (tc.TreeRegressor(linear_leaves=True), risk, lambda m: m.predict(X)),
         (tc.BoostingRegressor(n_estimators=9, loss="poisson"), risk.abs(), lambda m: np.log(m.predict(X))),
-        (tc.BoostingRegressor(n_estimators=9, loss="quantile", quantile=[0.5, 0.51]), risk, lambda m: m.predict(X)),
+        (
+            tc.BoostingRegressor(n_estimators=9, loss="quantile", quantile=[0.5, 0.51]),
+            risk,
+            lambda m: m.predict(X),
+        ),
         (tc.BoostingClassifier(n_estimators=9), risk > 4, lambda m: logit(m.predict_proba(X)[:, 1])),
         (tc.DistributionForest(3), samples, lambda m: m.predict(X).mean()),
     ]:
         model.set_params(random_state=0).fit(X, y)
-        np.testing.assert_allclose(model.shap_values(X).sum(axis=1) + model.expected_value_, score(model), atol=1e-9)
+        np.testing.assert_allclose(
+            model.shap_values(X).sum(axis=1) + model.expected_value_, score(model), atol=1e-9
+        )
         assert any(model.reason_codes(X))
 
 
@@ -157,7 +167,9 @@ def test_reason_codes_are_the_largest_adverse_values():
     X, risk = loans()
     model = tc.ForestClassifier(n_estimators=10, random_state=0).fit(X, np.where(risk > 4, "bad", "good"))
     harm = -model.shap_values(X)
-    np.testing.assert_allclose(model.expected_value_ - harm.sum(axis=1), model.predict_proba(X)[:, 1], atol=1e-12)
+    np.testing.assert_allclose(
+        model.expected_value_ - harm.sum(axis=1), model.predict_proba(X)[:, 1], atol=1e-12
+    )
     for i, reasons in enumerate(model.reason_codes(X, top=2, adverse="bad")):
         worst = [j for j in np.argsort(-harm[i])[:2] if harm[i, j] > 1e-12]
         cells = [None if pd.isna(X.iat[i, j]) else X.iat[i, j] for j in worst]
@@ -181,7 +193,9 @@ def test_reason_codes_for_several_classes():
     model.set_params(class_order=["fine", "watch", "bad"]).fit(X, grade)
     rank = model.predict_proba(X) @ [2, 0, 1]
     up, down = (model.reason_codes(X, adverse=end) for end in ("bad", "fine"))
-    moves = [sum(r.contribution for r in a) - sum(r.contribution for r in b) for a, b in zip(up, down, strict=True)]
+    moves = [
+        sum(r.contribution for r in a) - sum(r.contribution for r in b) for a, b in zip(up, down, strict=True)
+    ]
     np.testing.assert_allclose(moves + model.expected_value_.sum(), rank, atol=1e-9)
 
 

@@ -60,7 +60,9 @@ def assert_refuted(estimator, constraints=None):
     if estimator.model_.classes is None:
         scores = estimator.predict(rows)
     else:
-        shares = estimator.predict_proba(rows)[:, np.searchsorted(estimator.classes_, estimator.model_.classes)]
+        shares = estimator.predict_proba(rows)[
+            :, np.searchsorted(estimator.classes_, estimator.model_.classes)
+        ]
         scores = np.column_stack([np.cumsum(shares[:, :0:-1], axis=1), estimator.predict(rows)])
     assert (scores[1] < scores[0]).any()
     return verdict
@@ -80,7 +82,9 @@ def by_hand(*roots, sums=None, slopes=None):
         due = [root]
         for item in due:
             if isinstance(item, tuple):
-                nodes.append((THRESHOLD if item[0] >= 0 else OBLIQUE, max(item[0], ~item[0]), len(due), item[1]))
+                nodes.append(
+                    (THRESHOLD if item[0] >= 0 else OBLIQUE, max(item[0], ~item[0]), len(due), item[1])
+                )
                 due += item[2:]
             else:
                 nodes.append((LEAF, 0, 0, item))
@@ -109,7 +113,9 @@ def no_sampling(monkeypatch):
 def test_single_trees_agree_with_enumeration():
     outcomes = []
     for seed in range(150):
-        model = random_model("at_least" if seed % 3 else "identity", SMALL, (3 + seed % 19,), seed, oblique=False)
+        model = random_model(
+            "at_least" if seed % 3 else "identity", SMALL, (3 + seed % 19,), seed, oblique=False
+        )
         model, j, direction = model.model_, seed // 3 % 3, seed % 2 * 2 - 1
         outcomes.append((direction * steps(model, j)).min() >= 0)
         if outcomes[-1]:
@@ -138,7 +144,9 @@ def test_a_fall_in_one_corner_of_many_is_found():
     trees = by_hand((0, 0, 0.5, 0), *[(1, 0, (0, 0, 0, 1), 0)] * 24).model_.trees
     feature = trees.feature.copy()
     feature[trees.start[1:-1]] = np.arange(1, 25)
-    model = holding(Model(Schema(columns, True), replace(trees, feature=feature), np.zeros(1), np.zeros(25, "i1")))
+    model = holding(
+        Model(Schema(columns, True), replace(trees, feature=feature), np.zeros(1), np.zeros(25, "i1"))
+    )
     assert (assert_refuted(model, {"c0": 1}).counterexample.iloc[:, 1:] > 0).all(axis=None)
 
 
@@ -153,7 +161,9 @@ def test_trees_that_cancel_exactly_hold_and_no_time_is_undecided():
 def test_ordered_oblique_splits_can_still_cross():
     sums = linear([1, 1], [1, -1])
     assert_refuted(by_hand((-1, 1, (1, 0.5, 0, 2), (0, 0.8, 1, 3)), sums=sums), {"a": 1, "b": 1})
-    assert tc.verify_monotone(by_hand((-1, 1, (1, 0.5, 0, 1), (0, 0.8, 1, 3)), sums=sums), [1, 1]).holds is True
+    assert (
+        tc.verify_monotone(by_hand((-1, 1, (1, 0.5, 0, 1), (0, 0.8, 1, 3)), sums=sums), [1, 1]).holds is True
+    )
     assert tc.verify_monotone(by_hand((-2, 0, 0, 1), sums=sums), [1, -1]).holds is True
     assert assert_refuted(by_hand((-2, 0, 0, 1), sums=sums), {"a": 1, "b": 1}).column == "b"
     assert_refuted(by_hand((-1, 7e6, 0, (-1, 7e6 + 1e-3, -1, 5)), sums=sums))
@@ -201,7 +211,12 @@ FAMILIES = {"Tree": {"prune": None}, "Forest": {"n_estimators": 3}, "Boosting": 
 def test_fitted_models_hold_until_they_are_damaged(classes, oblique, family):
     X, y = applicants()
     y = pd.qcut(y, classes, labels=False) if classes else y
-    options = {"missing_values": {"late": [-8, -7]}, "oblique": oblique, "random_state": 0, **FAMILIES[family]}
+    options = {
+        "missing_values": {"late": [-8, -7]},
+        "oblique": oblique,
+        "random_state": 0,
+        **FAMILIES[family],
+    }
     free = getattr(tc, family + ("Classifier" if classes else "Regressor"))(**options).fit(X, y)
     for name in ("income", "late", "opened"):
         assert_refuted(free, {name: DIRECTIONS[name]})
@@ -222,7 +237,9 @@ def test_every_quantile_is_checked():
     ]:
         model.set_params(random_state=0).fit(X, response)
         predicted = model.predict(tc.verify_monotone(model, DIRECTIONS).counterexample)
-        first, second = predicted if type(predicted) is np.ndarray else predicted.quantile(np.arange(999) / 998)
+        first, second = (
+            predicted if type(predicted) is np.ndarray else predicted.quantile(np.arange(999) / 998)
+        )
         assert (second < first).any()
         assert tc.verify_monotone(model.set_params(monotone_constraints=DIRECTIONS).fit(X, response)).holds
 
@@ -284,6 +301,10 @@ def test_questions_without_a_meaning():
     model.fit(X, np.array(["x", "y", "z"])[np.digitize(y, [1, 3])])
     with pytest.warns(UserWarning, match="nothing to verify"):
         tc.verify_monotone(model)
-    for constraints, fault in [({"income": 1}, "no order"), ({"incom": 1}, "'income'"), ({"home": 1}, "unordered")]:
+    for constraints, fault in [
+        ({"income": 1}, "no order"),
+        ({"incom": 1}, "'income'"),
+        ({"home": 1}, "unordered"),
+    ]:
         with pytest.raises(ValueError, match=fault):
             tc.verify_monotone(model, constraints)

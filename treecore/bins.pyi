@@ -7,7 +7,9 @@ from treecore_py.model.trees import Lists
 
 class Bins:
     size: int
-    def __init__(self, columns: Sequence[int], n_levels: Sequence[int], edges: Lists, codes: Lists) -> None: ...
+    def __init__(
+        self, columns: Sequence[int], n_levels: Sequence[int], edges: Lists, codes: Lists
+    ) -> None: ...
     def write(
         self,
         columns: Columns,

@@ -79,7 +79,9 @@ cdef AVX2 code_values_avx2(const Axis* axis, const double* values, Py_ssize_t si
     code_values(axis[0], values, size, out, True)
 
 
-cdef PORTABLE code_values_portable(const Axis* axis, const double* values, Py_ssize_t size, uint32_t* out) noexcept nogil:
+cdef PORTABLE code_values_portable(
+    const Axis* axis, const double* values, Py_ssize_t size, uint32_t* out
+) noexcept nogil:
     code_values(axis[0], values, size, out, False)
 
 

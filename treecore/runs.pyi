@@ -1,6 +1,8 @@
 from numpy import ndarray
 
-def run_means(start: ndarray, count: ndarray, rows: ndarray, weights: ndarray, values: ndarray) -> ndarray: ...
+def run_means(
+    start: ndarray, count: ndarray, rows: ndarray, weights: ndarray, values: ndarray
+) -> ndarray: ...
 def run_classes(
     start: ndarray, count: ndarray, rows: ndarray, weights: ndarray, labels: ndarray, n_classes: int
 ) -> ndarray: ...

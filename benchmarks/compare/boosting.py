@@ -1,6 +1,6 @@
 """Boosting beside LightGBM, XGBoost and scikit-learn: 100 trees of 31 leaves, with constraints.
 
-python -m benchmarks.compare.boosting [--tables 2000x10 flights ...] [--threads 1 2] [--parts speed latency memory]
+python -m benchmarks.compare.boosting [--tables 2000x10 flights ...] [--threads 1 2] [--parts speed ...]
 """
 
 import argparse

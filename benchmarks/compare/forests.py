@@ -1,6 +1,6 @@
 """Random forests beside scikit-learn and scikit-learn-intelex, with the same columns per split.
 
-python -m benchmarks.compare.forests [--tables 1000x28 flights ...] [--threads 1 2] [--parts speed monotone error]
+python -m benchmarks.compare.forests [--tables 1000x28 flights ...] [--threads 1 2] [--parts speed ...]
 """
 
 import argparse

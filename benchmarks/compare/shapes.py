@@ -24,7 +24,9 @@ CALLS = ["fit", "predict", "apply", "importances", "save", "load"]
 def peer(estimator: str, threads: int):
     if estimator == "boosting":
         return lightgbm.LGBMClassifier(n_estimators=ROUNDS, n_jobs=threads, verbose=-1)
-    return RandomForestClassifier(TREES, n_jobs=threads) if estimator == "forest" else DecisionTreeClassifier()
+    return (
+        RandomForestClassifier(TREES, n_jobs=threads) if estimator == "forest" else DecisionTreeClassifier()
+    )
 
 
 def compare(shape: str, estimator: str, threads: int) -> None:
@@ -33,13 +35,18 @@ def compare(shape: str, estimator: str, threads: int) -> None:
     if estimator != "boosting" and isinstance(X, pd.DataFrame):  # scikit-learn takes no categories
         plain = X.assign(**{name: X[name].cat.codes for name in X.select_dtypes("category")})
     sides, first_fit = {}, {}
-    for name, model, table in (("ours", build(estimator, threads), X), ("peer", peer(estimator, threads), plain)):
+    for name, model, table in (
+        ("ours", build(estimator, threads), X),
+        ("peer", peer(estimator, threads), plain),
+    ):
         start = time.perf_counter()
         model.fit(table, y)
         first_fit[name] = time.perf_counter() - start
         sides[name] = calls(model, table, y)
     times = [
-        first_fit if call == "fit" and first_fit["ours"] > 0.05 else race({n: sides[n][call] for n in sides}, 0.02)[0]
+        first_fit
+        if call == "fit" and first_fit["ours"] > 0.05
+        else race({n: sides[n][call] for n in sides}, 0.02)[0]
         for call in CALLS
     ]
     row([shape, estimator, times[0]["ours"], *(f"{taken['peer'] / taken['ours']:.1f}" for taken in times)])
@@ -57,7 +64,9 @@ def main() -> None:
         for shape in given.shapes:
             compare(shape, estimator, given.threads)
     modules = ["treecore_py", "lightgbm", "sklearn.ensemble"]
-    times, _ = race({name: partial(subprocess.run, [sys.executable, "-c", f"import {name}"]) for name in modules})
+    times, _ = race(
+        {name: partial(subprocess.run, [sys.executable, "-c", f"import {name}"]) for name in modules}
+    )
     print("\nImport, s:", ", ".join(f"{name} {taken:.2f}" for name, taken in times.items()))
 
 

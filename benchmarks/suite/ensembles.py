@@ -3,7 +3,6 @@
 import pickle
 
 import treecore_py as tc
-
 from benchmarks.suite.datasets import held_out_loss, scorer, train_and_test
 
 

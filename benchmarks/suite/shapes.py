@@ -36,7 +36,9 @@ def shaped(shape: str) -> tuple[Any, np.ndarray]:
     if size in SIZES:
         task = generated(SIZES[size], 20)
         frames = {"NumPy": np.asarray, "pandas": pd.DataFrame, "polars": pl.DataFrame}
-        return frames[form](task.X if form == "NumPy" else {f"c{j}": v for j, v in enumerate(task.X.T)}), task.y
+        return frames[form](
+            task.X if form == "NumPy" else {f"c{j}": v for j, v in enumerate(task.X.T)}
+        ), task.y
     rows, columns = {"2,000 columns": (2000, 2000), "100 classes": (5000, 20)}.get(shape, (40_000, 20))
     task = generated(rows, 400 if shape.startswith("mostly") else columns, "regression")
     X, score = task.X, task.y
@@ -49,7 +51,13 @@ def shaped(shape: str) -> tuple[Any, np.ndarray]:
     elif shape.startswith("mostly"):
         X[rng.random(X.shape) < 0.98] = 0
         score = X[:, :100].sum(axis=1) + 0.5 * rng.normal(size=rows)
-        X = np.where(X == 0, np.nan, X) if "gaps" in shape else sparse.csr_matrix(X) if form == "sparse" else X
+        X = (
+            np.where(X == 0, np.nan, X)
+            if "gaps" in shape
+            else sparse.csr_matrix(X)
+            if form == "sparse"
+            else X
+        )
     elif shape == "heavy ties":
         X = np.round(X / 2)
     elif shape == "sorted rows":

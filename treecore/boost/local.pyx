@@ -1,7 +1,5 @@
 """Rows whose codes this process can address, in memory or in mapped files."""
 
-import numpy as np
-
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
@@ -58,10 +56,12 @@ cdef class LocalRows(Rows):
             self.lists.rows + span.start, span.size, 0, min(n_narrow, pieces(n_narrow, GROUP, threads)),
             histogram, ready, context,
         )
+        cdef Task chunk = <Task>chunk_avx2 if avx2() else <Task>chunk_portable
+        cdef Task group = <Task>group_avx2 if avx2() else <Task>group_portable
         if span.size > LARGE_NODE:
             self.job.n_chunks = pieces(span.size, PACKED_ROWS, min(threads, span.size // (LARGE_NODE // 2)))
-            self.team.run(<Task>chunk_avx2 if avx2() else <Task>chunk_portable, <void*>self, self.job.n_chunks, together)
-        self.team.run(<Task>group_avx2 if avx2() else <Task>group_portable, <void*>self, self.job.n_groups + n_wide, together)
+            self.team.run(chunk, <void*>self, self.job.n_chunks, together)
+        self.team.run(group, <void*>self, self.job.n_groups + n_wide, together)
         memset(self.touched, 0, self.team.size)
         return 0
 

@@ -167,7 +167,9 @@ cdef inline void fill_by_sorting(Finder self, Filling* filling) noexcept nogil:
             first, own = i + 1, Sum(0, 0, 0)
 
 
-cdef inline void try_key(Finder self, Py_ssize_t column, const double* keys, int direction, Split* best) noexcept nogil:
+cdef inline void fill_and_scan(
+    Finder self, Py_ssize_t column, const double* keys, int direction, Split* best
+) noexcept nogil:
     cdef Py_ssize_t size = self.members.size, i
     cdef const uint32_t* rows = self.members.rows
     cdef Filling filling = Filling(&self.buckets, NULL, 0)
@@ -206,13 +208,13 @@ cdef inline void try_key(Finder self, Py_ssize_t column, const double* keys, int
 
 
 cdef AVX2 try_key_avx2(Finder self, Py_ssize_t column, const double* keys, int direction, Split* best) noexcept nogil:
-    try_key(self, column, keys, direction, best)
+    fill_and_scan(self, column, keys, direction, best)
 
 
 cdef PORTABLE try_key_portable(
     Finder self, Py_ssize_t column, const double* keys, int direction, Split* best
 ) noexcept nogil:
-    try_key(self, column, keys, direction, best)
+    fill_and_scan(self, column, keys, direction, best)
 
 
 cdef class Finder:

@@ -45,7 +45,9 @@ class Loss:
 
     def pilot(self, y: np.ndarray, weights: np.ndarray | None) -> Target:
         """A target for plain trees that finds the same columns useful."""
-        return Numbers(y if self.kernel == "squared_error" else dense_ranks(y) * 1.0, "squared_error", weights)
+        return Numbers(
+            y if self.kernel == "squared_error" else dense_ranks(y) * 1.0, "squared_error", weights
+        )
 
     def start(self, y: np.ndarray, weights: np.ndarray | None) -> None:
         self.baseline = np.array([np.average(y, weights=weights)])

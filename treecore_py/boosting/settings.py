@@ -62,7 +62,9 @@ def choose_settings(given: dict[str, Any], n_rows: int, validated: bool) -> Sett
     stopping = given["early_stopping"]
     open_ended = given["n_estimators"] is None and bool(stopping)
     automatic = for_size(n_rows, given) if open_ended else FAMILIAR
-    chosen = {name: value if given[name] == "auto" else given[name] for name, value in automatic.items()}
+    chosen: dict[str, Any] = {
+        name: value if given[name] == "auto" else given[name] for name, value in automatic.items()
+    }
     patience = given["n_iter_no_change"]
     chosen["n_iter_no_change"] = (
         round(min(200, max(10, 3 / chosen["learning_rate"]))) if patience == "auto" else patience

@@ -115,5 +115,7 @@ def in_process(
 ) -> Iterator[Callable[..., LocalShare]]:
     """Bin the rows of `tables` here, and give the `Place` for runs on them."""
     codes = binning.encode(tables, len(y), directions, n_threads, len(directions) <= MOST_TRANSPOSED_COLUMNS)
-    with team_of(min(n_threads, MOST_THREADS, 1 + (len(y) + 400) * len(directions) // CELLS_PER_THREAD)) as team:
+    with team_of(
+        min(n_threads, MOST_THREADS, 1 + (len(y) + 400) * len(directions) // CELLS_PER_THREAD)
+    ) as team:
         yield partial(LocalShare, codes, y, team)

@@ -106,7 +106,9 @@ class Estimator(Explained, Exported, Linked, BaseEstimator):
             max_features=share_of(len(predictors.directions), self._parameter("max_features")),
         )
 
-    def _predictors(self, inputs: Inputs, role: str, l1: float = 0.0, pilot: Target | None = None) -> Predictors:
+    def _predictors(
+        self, inputs: Inputs, role: str, l1: float = 0.0, pilot: Target | None = None
+    ) -> Predictors:
         """With a `pilot` target, aggregates are searched for once, beforehand, instead of in each node."""
         oblique = aggregates = None
         if self._parameter("oblique"):
@@ -124,7 +126,7 @@ class Estimator(Explained, Exported, Linked, BaseEstimator):
         return int(check_random_state(self._parameter("random_state")).randint(2**63, dtype=np.int64))
 
     def _adopt(self, **fitted: Any) -> Self:
-        """Replace every fitted attribute in one step, so that a fit that fails or is stopped leaves no trace."""
+        """Replace every fitted attribute in one step, so that a failed or stopped fit leaves no trace."""
         kept = {name: value for name, value in vars(self).items() if not _is_fitted_attribute(name)}
         self.__dict__ = kept | fitted
         return self
@@ -205,7 +207,7 @@ class Estimator(Explained, Exported, Linked, BaseEstimator):
 
 class Classifier(ClassifierMixin, Estimator):
     def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Inputs, Labels, np.ndarray | None, Rows]:
-        """The rows that have weight, their labels, their weights with a mean of 1, and their positions in X."""
+        """The rows that have weight, their labels, their weights (of mean 1) and their positions in X."""
         n_rows, rows, weights = self._read_weights(X, sample_weight)
         inputs = self._read_inputs(X, rows)
         labels = read_classes(y, n_rows, self._parameter("class_order"), inputs.constrained, rows)
@@ -242,7 +244,7 @@ class Regressor(RegressorMixin, Estimator):
     def _read(
         self, X: Any, y: Any, sample_weight: Any, several: bool = False
     ) -> tuple[Inputs, np.ndarray, np.ndarray | None, Rows]:
-        """The rows that have weight, their targets, their weights with a mean of 1, and their positions in X."""
+        """The rows that have weight, their targets, their weights (of mean 1) and their positions in X."""
         n_rows, rows, weights = self._read_weights(X, sample_weight)
         inputs = self._read_inputs(X, rows)
         numbers = read_numbers(y, n_rows, several)

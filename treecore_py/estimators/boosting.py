@@ -83,13 +83,16 @@ class Boosting(Estimator):
         groups = read_interactions(inputs.schema, self.interaction_constraints)
         if groups is not None and (self._parameter("oblique") or inputs.linkage is not None):
             raise ValueError(
-                "interaction_constraints cannot be kept by oblique splits or aggregates, which mix columns in one key"
+                "interaction_constraints cannot be kept by oblique splits or aggregates, "
+                "which mix columns in one key"
             )
         given = self.get_params(deep=False)
         settings = choose_settings(given, inputs.table.n_rows, validation is not None)
         chosen = type(self).__new__(type(self))
         chosen._set_parameters(given | settings.parameters)
-        predictors = chosen._predictors(inputs, "boosting", pilot=None if inputs.linkage is None else loss.pilot(y, weights))
+        predictors = chosen._predictors(
+            inputs, "boosting", pilot=None if inputs.linkage is None else loss.pilot(y, weights)
+        )
         l2 = float(settings.parameters["l2_regularization"])
         limits = replace(chosen._limits(predictors), l2=l2, undiscounted_rows=settings.undiscounted_rows)
         plan = Plan(settings, limits, groups, self._seed(), count_threads(self.n_jobs))
@@ -120,7 +123,8 @@ class BoostingClassifier(Classifier, Boosting):
     ----------
     n_estimators : int or None
         The number of rounds. None lets held-out rows choose it.
-    learning_rate, max_leaf_nodes, min_samples_leaf, l2_regularization, subsample, max_features, max_thresholds
+    learning_rate, max_leaf_nodes, min_samples_leaf, l2_regularization, subsample, max_features,
+    max_thresholds
         "auto" is 0.1, 31, 20, 0, 1, None and None if `n_estimators` is given, and otherwise suits the size
         of the table. The values used are in `settings_`. `subsample` is the share of the rows that each tree
         learns from. Each node draws `max_features` columns, and `max_thresholds` thresholds in each.
@@ -224,7 +228,7 @@ class BoostingClassifier(Classifier, Boosting):
     @available_if(lambda self: self._has_decision_function())
     @predicts_large
     def decision_function(self, X: Any) -> np.ndarray:
-        """The log odds of `classes_[1]`; with more classes, one score for each, whose softmax is its probability."""
+        """The log odds of `classes_[1]`; with more classes, scores whose softmax is `predict_proba`."""
         raw = self._raw(X)
         if self.model_.link == "logit":
             return raw[:, 0] if self.model_.sorted_classes is None else -raw[:, 0]
@@ -255,7 +259,7 @@ class BoostingRegressor(Regressor, Boosting):
     >>> import treecore_py as tc
     >>> from sklearn.datasets import load_diabetes
     >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
-    >>> model = tc.BoostingRegressor(100, loss="quantile", quantile=[0.1, 0.9], monotone_constraints={"bmi": 1})
+    >>> model = tc.BoostingRegressor(loss="quantile", quantile=[0.1, 0.9], monotone_constraints={"bmi": 1})
     >>> low, high = model.fit(X, y).predict(X).T
     >>> bool((low <= high).all())
     True

@@ -82,7 +82,7 @@ class Grower:
         binning = Binning.learn(predictors.schema, table, max_bins, n_threads, exact=max_bins is None)
         self.codes = binning.encode([table], table.n_rows, predictors.directions, n_threads)
         # A row's byte codes share a cache line, but each of its wide codes takes one.
-        self.cached_rows = max(512, CACHED_ROWS // (1 + np.count_nonzero(binning.n_codes > BYTE)))
+        self.cached_rows = max(512, CACHED_ROWS // (1 + int(np.sum(binning.n_codes > BYTE))))
 
     def grow(self, samples: Sequence[Sample], seeds: np.ndarray) -> Grown:
         """One tree for each sample and uint64 seed. None of them depends on the others."""

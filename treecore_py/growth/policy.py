@@ -19,7 +19,9 @@ class Splits(Protocol):
         """Split those of the nodes `first:last` that can be, and return the range of their children."""
 
 
-def grow(splitter: Splits, roots: tuple[int, int], max_leaf_nodes: int, cached_rows: int = CACHED_ROWS) -> None:
+def grow(
+    splitter: Splits, roots: tuple[int, int], max_leaf_nodes: int, cached_rows: int = CACHED_ROWS
+) -> None:
     if max_leaf_nodes == UNLIMITED:
         grow_by_level(splitter, roots, cached_rows)
     else:

@@ -64,7 +64,10 @@ class Predictors:
 
     def searches(self) -> tuple[Any, Any]:
         """A new search for oblique sums and one for aggregates, either of which may be None."""
-        return tuple(None if keys is None else keys.search() for keys in (self.oblique, self.aggregates))
+        sums, aggregates = (
+            None if keys is None else keys.search() for keys in (self.oblique, self.aggregates)
+        )
+        return sums, aggregates
 
     def projector(self, robust: bool = False) -> Projector:
         """A `robust` one pools ranks, so that one huge median does not drag its neighbours along."""

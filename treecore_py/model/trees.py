@@ -150,7 +150,7 @@ class Trees:
         """The trees of all the parts, in order. None has linear leaves."""
         if len(parts) == 1:
             return parts[0]
-        arrays = {
+        arrays: dict[str, Any] = {
             name: np.concatenate([getattr(part, name) for part in parts])
             for name in (
                 "output",
