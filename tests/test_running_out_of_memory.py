@@ -5,6 +5,7 @@ import os
 import resource
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -58,6 +59,17 @@ def test_fit_and_predict_raise_memory_error():
     run = subprocess.run(command, capture_output=True, text=True, check=False, env=settings, timeout=600)
     assert run.returncode == 0, run.stderr
     assert min(json.loads(run.stdout).values()) > 3
+
+
+@pytest.mark.parametrize("estimator", [tc.BoostingRegressor, tc.ForestRegressor])
+def test_a_thread_whose_stack_does_not_fit_raises_memory_error(estimator):
+    X = np.random.default_rng(0).normal(size=(20_000, 6))
+    usual = threading.stack_size(2**60)
+    try:
+        with pytest.raises(MemoryError, match="lower n_jobs"):
+            estimator(3, n_jobs=2).fit(X, X[:, 0])
+    finally:
+        threading.stack_size(usual)
 
 
 if __name__ == "__main__":

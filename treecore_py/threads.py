@@ -38,6 +38,13 @@ def check_stop() -> None:
         raise _Abandoned
 
 
+def _start(thread: threading.Thread) -> None:
+    try:
+        thread.start()
+    except RuntimeError as error:
+        raise MemoryError("the system has no room for another thread: lower n_jobs") from error
+
+
 def map_threads(function: Callable[[Item], Result], items: Iterable[Item], n_threads: int) -> list[Result]:
     """`[function(item) for item in items]`, shared between this thread and `n_threads - 1` more."""
     jobs = list(enumerate(items))[::-1]
@@ -66,7 +73,7 @@ def map_threads(function: Callable[[Item], Result], items: Iterable[Item], n_thr
     ]
     try:
         for thread in threads:
-            thread.start()
+            _start(thread)
         work()
         for thread in threads:
             thread.join()
@@ -85,7 +92,7 @@ def team_of(n_threads: int) -> Iterator[Team]:
     helpers = [threading.Thread(target=team.serve, args=(i,), daemon=True) for i in range(1, n_threads)]
     try:
         for helper in helpers:
-            helper.start()
+            _start(helper)
         yield team
     finally:
         team.close()
