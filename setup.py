@@ -56,5 +56,9 @@ setup(
             "auto_pickle": False,
         },
     ),
-    options={"bdist_wheel": {"py_limited_api": "cp311"}, "build_ext": {"parallel": os.cpu_count()}},
+    options={
+        "bdist_wheel": {"py_limited_api": "cp311"},
+        "build": {"build_base": str(BUILD)},  # or one kind of build would reuse the other's libraries
+        "build_ext": {"parallel": os.cpu_count()},
+    },
 )
