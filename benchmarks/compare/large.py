@@ -1,6 +1,6 @@
 """Beyond memory: Parquet beside XGBoost, Dask beside XGBoost and LightGBM, and a stream beside river.
 
-python -m benchmarks.compare.large [parquet] [dask] [stream] [--rows N] [--trees N] [--folder DIR]
+python -m benchmarks.compare.large [parquet] [dask] [direct] [stream] [--rows N] [--trees N]
 """
 
 import argparse
@@ -150,7 +150,7 @@ def compare_parquet(folder: Path, n_rows: int, n_trees: int) -> None:
 
 
 @contextmanager
-def cluster_with(paths: list[str], n_workers: int) -> Iterator[tuple[Any, Any]]:
+def cluster_with(paths: list[str], n_workers: int, direct: bool) -> Iterator[tuple[Any, Any]]:
     """A client, and a frame whose partitions are in memory, an equal share on each worker."""
     import dask.dataframe as dd
     from distributed import Client, LocalCluster, wait
@@ -159,7 +159,7 @@ def cluster_with(paths: list[str], n_workers: int) -> Iterator[tuple[Any, Any]]:
     options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
     with (
         LocalCluster(n_workers=n_workers, threads_per_worker=1, **options) as cluster,
-        Client(cluster) as client,
+        Client(cluster, direct_to_workers=direct) as client,
     ):
         workers = list(client.nthreads())
         parts = [
@@ -209,12 +209,13 @@ def fits_on_dask(client: Any, frame: Any) -> dict[str, Callable]:
     return {"treecore": own, "xgboost.dask": extreme, "lightgbm.dask": light}
 
 
-def compare_dask(folder: Path, n_rows: int, n_trees: int) -> None:
+def compare_dask(folder: Path, n_rows: int, n_trees: int, direct: bool) -> None:
+    """`direct` bypasses the scheduler, which the peers do in any case, so it times treecore alone."""
     paths, results, trips = write_files(folder, n_rows), {}, []
     for n_workers in (1, 2):
-        with cluster_with(paths, n_workers) as (client, frame):
+        with cluster_with(paths, n_workers, direct) as (client, frame):
             for name, fit in fits_on_dask(client, frame).items():
-                if n_workers == 2 or name == "treecore":
+                if name == "treecore" or (n_workers == 2 and not direct):
                     fit(1)  # imports, connections and first use of memory
                     with traffic() as counted:
                         results[name, n_workers] = clocked(partial(fit, n_trees))
@@ -287,7 +288,7 @@ def compare_streams(n_rows: int, test_rows: int = 10_000) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["parquet", "dask", "stream"])
+    parser.add_argument("parts", nargs="*", default=["parquet", "dask", "direct", "stream"])
     parser.add_argument("--rows", type=int, help="by default 30 million, 5 million and 100,000")
     parser.add_argument("--trees", type=int, default=100)
     parser.add_argument("--folder", type=Path, help="keeps the generated files between runs")
@@ -297,8 +298,8 @@ def main() -> None:
         folder = given.folder or Path(temporary)
         if "parquet" in given.parts:
             compare_parquet(folder, given.rows or 30_000_000, given.trees)
-        if "dask" in given.parts:
-            compare_dask(folder, given.rows or 5_000_000, given.trees)
+        for name in sorted({"dask", "direct"} & set(given.parts)):
+            compare_dask(folder, given.rows or 5_000_000, given.trees, name == "direct")
         if "stream" in given.parts:
             compare_streams(given.rows or 100_000)
 
