@@ -33,6 +33,7 @@ OPTIONS = {
     "max_leaf_nodes": [None, 2, 9],
     "min_samples_leaf": [1, 5, 0.1],
     "max_features": [None, 1, "sqrt"],
+    "max_thresholds": [None, 1, 3],
     "max_bins": [None, 2, 16, 255, 1000],
     "missing_values": [None, CODES],
     "class_weight": [None, "balanced"],

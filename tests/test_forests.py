@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from sklearn.datasets import load_digits, make_friedman1
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.ensemble import ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
 from sklearn.metrics import r2_score
 
 import treecore_py as tc
@@ -94,3 +94,12 @@ def test_several_outputs():
 def test_out_of_bag_figures_need_a_bootstrap():
     with pytest.raises(ValueError, match="bootstrap=True"):
         tc.ForestRegressor(bootstrap=False, oob_score=True).fit(np.eye(3), [1, 2, 3])
+
+
+def test_drawn_thresholds_do_as_well_as_extra_trees():
+    X, y = make_friedman1(3000, noise=1, random_state=0)
+    pair = tc.ForestRegressor(max_thresholds=1, bootstrap=False), ExtraTreesRegressor(max_features=0.5)
+    ours, peer = (m.set_params(n_estimators=40, random_state=0).fit(X[:1000], y[:1000]) for m in pair)
+    assert ours.score(X[1000:], y[1000:]) == pytest.approx(peer.score(X[1000:], y[1000:]), abs=0.01)
+    trees = ours.model_.trees
+    assert np.std(trees.threshold[trees.start[:-1]]) > 0.15

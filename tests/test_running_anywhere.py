@@ -3,6 +3,7 @@
 import _thread
 import gc
 import multiprocessing
+import signal
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -73,7 +74,9 @@ def test_a_worker_keeps_to_its_share_of_the_cores(monkeypatch):
 
 
 @pytest.mark.parametrize("estimator", [tc.BoostingRegressor, tc.ForestRegressor])
-def test_an_interrupted_fit_leaves_no_model_and_no_threads(estimator):
+def test_an_interrupted_fit_leaves_no_model_and_no_threads(estimator, request):
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts deaf to it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
     X, score = awkward_table(20_000)
     model, before = estimator(1_000_000, n_jobs=2), set(threading.enumerate())
     timer = threading.Timer(0.3, _thread.interrupt_main)

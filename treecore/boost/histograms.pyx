@@ -11,13 +11,13 @@ from treecore.boost.gradients cimport Bin, Grid, read_grid
 from treecore.boost.rows cimport Ready, Rows
 from treecore.codes cimport Codes
 from treecore.cpu cimport AVX2, PORTABLE, Only, avx2
-from treecore.draws cimport draw, draw_uniform
+from treecore.draws cimport draw
 from treecore.maths cimport to_double
 from treecore.memory cimport Growing, Scratch
 from treecore.nodes cimport Node, Nodes
-from treecore.rule cimport LEAF, THRESHOLD
+from treecore.rule cimport LEAF
 from treecore.split.room cimport draw_column, make_room, put_back, set_rule
-from treecore.split.scan cimport NO_CODE, Buckets, Levels, Search, Split, Sum, Tag, beats, minus, scan, scan_levels
+from treecore.split.scan cimport Buckets, Levels, Search, Split, Sum, Tag, beats, minus, scan, scan_levels
 
 cdef enum:
     POOL_BYTES = 1 << 30  # past this, a leaf gives up its histogram, and both its children are built
@@ -65,7 +65,7 @@ cdef class HistogramSplitter:
     cdef Search search
     cdef Grid grid
     cdef double l2, min_weight, noise, undiscounted_rows
-    cdef Py_ssize_t root, max_depth, max_features, max_thresholds, n_groups, n_histograms
+    cdef Py_ssize_t root, max_depth, max_features, n_groups, n_histograms
     cdef const uint8_t* groups
     cdef uint32_t* column_order
     cdef Growing pending, unused
@@ -75,7 +75,7 @@ cdef class HistogramSplitter:
         self.nodes, self.rows, self.table, self.memory = Nodes(), rows, rows.table, Scratch()
         self.search.min_count, self.l2, self.min_weight = limits.min_samples_leaf, limits.l2, min_weight
         self.max_depth, self.max_features = limits.max_depth, limits.max_features
-        self.max_thresholds = min(limits.max_thresholds, self.table.most_codes)
+        self.search.n_drawn = limits.max_thresholds
         self.undiscounted_rows = limits.undiscounted_rows
         self.groups = <const uint8_t*>self.memory.hold(groups, np.uint8)
         self.n_groups = 0 if groups is None else len(groups)
@@ -220,7 +220,6 @@ cdef class HistogramSplitter:
     cdef int settle(self, Child* child) except -1 nogil:
         """Scan the best column again, for the split itself. Ties go to the first, whichever thread had it."""
         cdef Py_ssize_t slot, winner = -1, column
-        cdef const Bin* running
         cdef double gain = 0, own, discount
         cdef Split best
         if child.node == self.root:
@@ -239,12 +238,6 @@ cdef class HistogramSplitter:
         else:
             rescan_portable(self, child, winner, &best)
         best.feature = self.rows.column_of[winner]
-        if best.kind == THRESHOLD and best.above != NO_CODE:  # drawn boundaries leave out the bins between them
-            running = child.histogram + self.rows.offset[winner]
-            best.above = holding(
-                running, self.table.bins.axes[best.feature].n_values, self.grid.count_bits,
-                to_sum(running[best.below], self.grid.count_bits).count + 1,
-            )
         best.gain *= self.grid.weight_scale / self.grid.total_scale / self.grid.total_scale
         set_rule(self.nodes, self.nodes.at(child.node), &best, self.table, self.desks[0].subset)
         self.kept(child.node).left = best.left
@@ -262,34 +255,6 @@ cdef inline Sum sum_of(HistogramSplitter self, const Bin* histogram, Py_ssize_t 
     return to_sum(whole, self.grid.count_bits)
 
 
-cdef inline uint32_t holding(const Bin* running, Py_ssize_t size, int count_bits, double rank) noexcept nogil:
-    """The bin that holds the row of some rank, counted from 1."""
-    cdef int64_t mask = (1LL << count_bits) - 1, wanted = <int64_t>rank
-    cdef Py_ssize_t at = 0, half
-    while size > 1:
-        half = size >> 1
-        at += half if running[at + half - 1].mass & mask < wanted else 0
-        size -= half
-    return at
-
-
-cdef inline void draw_boundaries(
-    const Bin* running, Py_ssize_t size, int count_bits, Py_ssize_t n_drawn, uint64_t seed, Buckets* buckets
-) noexcept nogil:
-    """Buckets that end at one random bin from each of `n_drawn` equal parts of a node's range, and at its last."""
-    cdef uint32_t low = holding(running, size, count_bits, 1)
-    cdef uint32_t high = holding(running, size, count_bits, to_sum(running[size - 1], count_bits).count)
-    cdef double share
-    cdef Py_ssize_t i
-    cdef Sum own
-    for i in range(n_drawn + 1):
-        share = (i + draw_uniform(seed, i)) / n_drawn if i < n_drawn else 1
-        buckets.tag[i].code = low + <uint32_t>(share * (high - low)) if high > low else low
-        own = to_sum(running[buckets.tag[i].code], count_bits)
-        buckets.count[i], buckets.weight[i], buckets.total[i] = own.count, own.weight, own.total
-    buckets.size = n_drawn + 1
-
-
 cdef inline double scan_slot(
     HistogramSplitter self, const Child* child, Py_ssize_t slot, Desk* desk, Split* best
 ) noexcept nogil:
@@ -301,22 +266,17 @@ cdef inline double scan_slot(
     cdef int count_bits = self.grid.count_bits
     cdef Search search = self.search
     cdef Sum own
-    search.node = sum_of(self, child.histogram, slot)
+    search.node, search.seed = sum_of(self, child.histogram, slot), draw(child.seed, ~column)
     if axis.unordered:
         for code in range(axis.n_values + 1):
             desk.levels.sum[size], desk.levels.tag[size].code = to_sum(bins[code], count_bits), code
             size += bins[code].mass != 0
         desk.ranked.n_values = axis.n_values
         return scan_levels(&search, &desk.levels, size, &desk.ranked, self.noise, best, desk.subset)
-    if self.max_thresholds < axis.n_values - 1:
-        buckets = &desk.ranked
-        draw_boundaries(bins, axis.n_values, count_bits, self.max_thresholds, draw(child.seed, ~column), buckets)
-    else:
-        buckets.size = axis.n_values
-        for code in range(((axis.n_values + 3) >> 2) * 4):
-            own = to_sum(bins[code], count_bits)
-            count[code], weight[code], total[code] = own.count, own.weight, own.total
-    buckets.n_values, buckets.n_gaps = axis.n_values, 0
+    for code in range(((axis.n_values + 3) >> 2) * 4):
+        own = to_sum(bins[code], count_bits)
+        count[code], weight[code], total[code] = own.count, own.weight, own.total
+    buckets.size, buckets.n_values, buckets.n_gaps = axis.n_values, axis.n_values, 0
     for code in range(axis.n_values, axis.n_values + axis.n_gaps):
         if bins[code].mass:
             buckets.gap[buckets.n_gaps], buckets.gap_tag[buckets.n_gaps] = to_sum(bins[code], count_bits), Tag(code, 0)

@@ -4,6 +4,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from treecore.cpu cimport Only
+from treecore.draws cimport draw_uniform
 from treecore.maths cimport from_word, to_word
 from treecore.rule cimport MOST_GAPS, SUBSET, THRESHOLD
 from treecore.split.sorting cimport code_keys, sort_codes
@@ -51,6 +52,9 @@ cdef struct Search:
     # What holds for every key of one node.
     Sum node
     double min_count, min_weight, l2
+    # If not 0, only this many boundaries of an ordered key are tried, drawn with `seed`.
+    Py_ssize_t n_drawn
+    uint64_t seed
     # A criterion that is more than (sum of responses)**2 / weight brings these; otherwise they are NULL.
     # `gains` writes the gain after each bucket, with the gap buckets in a bit mask on the left as well.
     # `rank` writes the key by which each level is put in order.
@@ -124,6 +128,33 @@ cdef inline double top_gain(
     return from_word(top)
 
 
+cdef inline Py_ssize_t holding(const Buckets* buckets, double rank) noexcept nogil:
+    """The bucket that holds the row of some rank, counted from 1."""
+    cdef Py_ssize_t at = 0, half, size = buckets.size
+    while size > 1:
+        half = size >> 1
+        at += half if buckets.count[at + half - 1] < rank else 0
+        size -= half
+    return at
+
+
+cdef inline Py_ssize_t draw_boundary(const Search* search, const Bounds* bounds, Buckets* buckets) noexcept nogil:
+    """Check one random boundary in each of `n_drawn` equal parts of the occupied buckets, and return the best."""
+    cdef Py_ssize_t low = holding(buckets, 1), high = holding(buckets, buckets.count[buckets.size - 1])
+    cdef Py_ssize_t n_drawn = min(search.n_drawn, max(high - low, 1)), part, start, at, best = low
+    cdef double top = -1, gain
+    for part in range(n_drawn):
+        start = low + part * (high - low) // n_drawn
+        at = start + <Py_ssize_t>(draw_uniform(search.seed, part) * (low + (part + 1) * (high - low) // n_drawn - start))
+        gain = checked_gain(
+            bounds, buckets.count[at], buckets.weight[at], buckets.total[at], buckets.gain[at], search.gains != NULL
+        )
+        if beats(gain, top):
+            best, top = at, gain
+    buckets.gain[best] = top
+    return best
+
+
 cdef inline double scan_side(
     const Search* search, Buckets* buckets, uint32_t gaps, int direction, Split* best
 ) noexcept nogil:
@@ -152,11 +183,17 @@ cdef inline double scan_side(
         &bounds, buckets.count[last], buckets.weight[last], buckets.total[last], buckets.gain[last], is_given
     )
     bounds.direction = direction
-    if search.min_count > 1:  # skip the stretches at each end that leave a side too few rows
-        for i in range(1, (last >> 4) + 1):
+    if search.n_drawn:
+        first = draw_boundary(search, &bounds, buckets)
+        top, stop = buckets.gain[first], first + 1
+    else:
+        for i in range(1, (last >> 4) + 1 if search.min_count > 1 else 0):  # skip ends that leave too few rows
             first += 16 * (buckets.count[16 * i - 1] < bounds.fewest)
             stop -= 16 * (buckets.count[last + 1 - 16 * i] > bounds.most)
-    top = top_gain(bounds, buckets, first, stop, True) if is_given else top_gain(bounds, buckets, first, stop, False)
+        if is_given:
+            top = top_gain(bounds, buckets, first, stop, True)
+        else:
+            top = top_gain(bounds, buckets, first, stop, False)
     buckets.gain[last] = apart
     top = max(top, apart)
     if not beats(top, best.gain):
@@ -212,6 +249,7 @@ cdef inline double scan_levels(
     The lighter side goes left: levels that the node never saw then follow the heavier one.
     """
     cdef Sum running = Sum(0, 0, 0)
+    cdef Search every_boundary = search[0]
     cdef Split found
     cdef Py_ssize_t i, at, first = 0, last
     cdef double gain
@@ -230,7 +268,8 @@ cdef inline double scan_levels(
         buckets.count[i], buckets.weight[i], buckets.total[i] = running.count, running.weight, running.total
         buckets.tag[i] = levels.tag[at]
     buckets.size, buckets.n_gaps, found.gain = size, 0, -1
-    if scan(search, buckets, 0, &found) < 0:
+    every_boundary.n_drawn = 0
+    if scan(&every_boundary, buckets, 0, &found) < 0:
         return -1
     gain = max(found.gain - noise * (size - 1), 1e-9 * found.gain)
     if not beats(gain, best.gain):

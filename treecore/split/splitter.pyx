@@ -7,7 +7,7 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from treecore.codes cimport Codes, Stripe, code_at, short_between
-from treecore.draws cimport draw_below
+from treecore.draws cimport draw, draw_below
 from treecore.keys cimport Judge, KeySearch, Sample
 from treecore.memory cimport Scratch, address
 from treecore.nodes cimport Node, Nodes
@@ -77,7 +77,8 @@ cdef class Splitter:
     cdef KeySearch sums, aggregates
     cdef uint32_t* rows
     cdef double* weights
-    cdef Py_ssize_t max_depth, max_features
+    cdef Py_ssize_t max_depth, max_features, max_thresholds
+    cdef uint64_t seed
     cdef double min_weight_fraction, undiscounted_rows, discount
     cdef uint32_t* column_order
     cdef uint8_t* marks
@@ -96,6 +97,7 @@ cdef class Splitter:
         self.sums, self.aggregates = sums, aggregates
         self.max_depth, self.max_features = limits.max_depth, limits.max_features
         self.min_weight_fraction, self.undiscounted_rows = limits.min_weight_fraction, limits.undiscounted_rows
+        self.max_thresholds = limits.max_thresholds
         self.rows = <uint32_t*>self.memory.hold(rows, np.uint32)
         self.weights = <double*>self.memory.hold(weights, np.float64)
         self.column_order = <uint32_t*>self.memory.hold(np.arange(table.n_columns), np.uint32)
@@ -144,6 +146,7 @@ cdef class Splitter:
                 index = self.nodes.at(index).parent
             self.finder.search.min_weight = self.min_weight_fraction * (1 - 1e-12) * self.nodes.at(index).weight
         best.gain, best.direction, self.discount = -1, 0, min(1, self.undiscounted_rows / count)
+        self.seed = node.seed ^ 0x2545F4914F6CDD1DULL
         if self.search_columns(node.seed, &best):
             if self.sums is not None:
                 self.search_keys(self.sums, OBLIQUE, node.seed, &best)
@@ -165,7 +168,10 @@ cdef class Splitter:
         cdef Split own = best[0]
         cdef double bar = best.gain * (self.discount if best.direction else 1) / (self.discount if direction else 1)
         own.gain = bar
+        self.seed += 1
+        self.finder.search.n_drawn, self.finder.search.seed = self.max_thresholds, draw(self.seed, 0)
         self.finder.try_key(column, self.keys, direction, &own)
+        self.finder.search.n_drawn = 0  # the judge tries every boundary
         if own.gain == bar:
             return False
         best[0], best.feature = own, column

@@ -44,7 +44,7 @@ def for_size(n_rows: int, given: dict[str, Any]) -> dict[str, Any]:
     def between(small: float, medium: float, large: float) -> float:
         return float(np.interp(math.log(n_rows), np.log([2000, 20_000, 200_000]), [small, medium, large]))
 
-    # A quantile of one row says little, and oblique splits scan every threshold.
+    # A quantile of one row says little, and neither does a sum fitted to a few.
     fewest = 10 if given.get("loss") in ("quantile", "absolute_error") else 5 if given["oblique"] else 1
     return {
         "learning_rate": round(between(0.04, 0.06, 0.1), 3),

@@ -101,7 +101,7 @@ class Estimator(Explained, Exported, Linked, BaseEstimator):
         limits = read_limits(*sizes, n_rows=predictors.table.n_rows)  # type: ignore[misc]
         return replace(
             limits,
-            max_thresholds=share_of(UNLIMITED, self._parameter("max_thresholds")),
+            max_thresholds=min(self._parameter("max_thresholds") or 0, UNLIMITED),
             min_weight_fraction=self._parameter("min_weight_fraction_leaf") or 0.0,
             max_features=share_of(len(predictors.directions), self._parameter("max_features")),
         )

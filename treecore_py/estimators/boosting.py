@@ -56,10 +56,12 @@ class Boosting(Estimator):
         "learning_rate": POSITIVE | AUTO,
         "subsample": SHARE | AUTO,
         "l2_regularization": NOT_NEGATIVE | AUTO,
-        "max_thresholds": integer(1) | NONE | AUTO,
         "early_stopping": FLAG | AUTO,
         "n_iter_no_change": integer(1) | AUTO,
-        **{name: RULES[name] | AUTO for name in ("max_leaf_nodes", "min_samples_leaf", "max_features")},
+        **{
+            name: RULES[name] | AUTO
+            for name in ("max_leaf_nodes", "min_samples_leaf", "max_features", "max_thresholds")
+        },
     }
 
     def _read_validation(self, inputs: Inputs, X: Any, y: Any, sample_weight: Any) -> Encoded | None:

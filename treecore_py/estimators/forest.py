@@ -132,6 +132,8 @@ class ForestClassifier(Classifier, Forest):
         The two rank criteria need ordered classes.
     max_features : int, float, "sqrt", "log2" or None
         The columns that each node draws. It draws more if none of them can split it.
+    max_thresholds : int or None
+        Try only this many random thresholds in each column. 1 gives extremely randomised trees.
     max_bins : int or None
         The bins per numeric column; None gives exact thresholds.
     bootstrap, max_samples
@@ -168,6 +170,7 @@ class ForestClassifier(Classifier, Forest):
         min_samples_leaf: int | float = 1,
         min_weight_fraction_leaf: float = 0.0,
         max_features: int | float | str | None = "sqrt",
+        max_thresholds: int | None = None,
         max_bins: int | None = 255,
         bootstrap: bool = True,
         max_samples: int | float | None = None,
@@ -237,6 +240,7 @@ class ForestRegressor(Regressor, Forest):
         min_samples_leaf: int | float = 1,
         min_weight_fraction_leaf: float = 0.0,
         max_features: int | float | str | None = 0.5,
+        max_thresholds: int | None = None,
         max_bins: int | None = 255,
         bootstrap: bool = True,
         max_samples: int | float | None = None,

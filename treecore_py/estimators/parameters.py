@@ -46,6 +46,7 @@ RULES: dict[str, Rule] = {
     "max_features": integer(1) | SHARE | one_of("sqrt", "log2", None),
     "max_leaf_nodes": integer(2) | NONE,
     "max_samples": integer(1) | SHARE | NONE,
+    "max_thresholds": integer(1) | NONE,
     "min_samples_leaf": integer(1) | PART,
     "min_weight_fraction_leaf": number("a fraction in [0, 0.5]", lambda value: 0 <= value <= 0.5),
     "n_estimators": integer(1),

@@ -14,7 +14,7 @@ class Limits:
     min_samples_leaf: int = 1  # distinct rows, whatever their weights
     min_weight_fraction: float = 0.0  # of the root's weight, in each leaf
     max_features: int = UNLIMITED
-    max_thresholds: int = UNLIMITED  # drawn per column and node; for histograms of gradients
+    max_thresholds: int = 0  # drawn per key and node; 0 tries them all
     l2: float = 0.0
     # In a node with more rows than this, a split with a direction competes at a gain smaller in proportion.
     # Such a split orders everything below it, which costs a deep tree more the higher up it stands.
