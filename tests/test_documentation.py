@@ -13,6 +13,7 @@ import treecore_py as tc
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+EXAMPLES = sorted(set(ROOT.glob("examples/*.py")) - {ROOT / "examples/draw_figures.py"})  # it rewrites docs/
 MODULES = [module.name for module in pkgutil.walk_packages(tc.__path__, "treecore_py.")]
 
 
@@ -25,7 +26,7 @@ def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: str(page.relative_to(ROOT)))
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p)], ids=lambda page: str(page.relative_to(ROOT)))
 def test_the_code_of_a_page_runs_from_top_to_bottom(page):
     names = {"__name__": "__main__"}
     for block in blocks(page):
@@ -33,7 +34,7 @@ def test_the_code_of_a_page_runs_from_top_to_bottom(page):
     assert "tc" in names
 
 
-@pytest.mark.parametrize("script", sorted((ROOT / "examples").glob("*.py")), ids=lambda script: script.name)
+@pytest.mark.parametrize("script", EXAMPLES, ids=lambda script: script.name)
 def test_an_example_runs(script, monkeypatch, capsys, tmp_path):
     monkeypatch.setattr("sys.argv", [str(script)])
     runpy.run_path(str(script), run_name="__main__")

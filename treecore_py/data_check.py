@@ -41,6 +41,12 @@ class DataCheck:
         By ordered column: the direction that was checked, and the one that the data suggests (0 if unclear).
     correlations : dict
         By ordered column: Spearman's correlation with the target, over the rows that have a value.
+
+    Examples
+    --------
+    >>> import treecore_py as tc
+    >>> tc.check_monotone_data([[1], [2], [3]], [0, 1, 2]).clashing
+    0.0
     """
 
     comparable: float

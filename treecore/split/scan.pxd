@@ -141,11 +141,12 @@ cdef inline Py_ssize_t holding(const Buckets* buckets, double rank) noexcept nog
 cdef inline Py_ssize_t draw_boundary(const Search* search, const Bounds* bounds, Buckets* buckets) noexcept nogil:
     """Check one random boundary in each of `n_drawn` equal parts of the occupied buckets, and return the best."""
     cdef Py_ssize_t low = holding(buckets, 1), high = holding(buckets, buckets.count[buckets.size - 1])
-    cdef Py_ssize_t n_drawn = min(search.n_drawn, max(high - low, 1)), part, start, at, best = low
+    cdef Py_ssize_t n_drawn = min(search.n_drawn, max(high - low, 1)), part, start, stop, at, best = low
     cdef double top = -1, gain
     for part in range(n_drawn):
         start = low + part * (high - low) // n_drawn
-        at = start + <Py_ssize_t>(draw_uniform(search.seed, part) * (low + (part + 1) * (high - low) // n_drawn - start))
+        stop = low + (part + 1) * (high - low) // n_drawn
+        at = start + <Py_ssize_t>(draw_uniform(search.seed, part) * (stop - start))
         gain = checked_gain(
             bounds, buckets.count[at], buckets.weight[at], buckets.total[at], buckets.gain[at], search.gains != NULL
         )

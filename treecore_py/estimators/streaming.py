@@ -46,7 +46,7 @@ class StreamingTreeClassifier(ShownAsTree, Classifier):
     >>> for _ in range(20):
     ...     X = rng.normal(size=(1000, 2))
     ...     tree = tree.partial_fit(X, X[:, 0] > X[:, 1] ** 2, classes=[False, True])
-    >>> tree.predict([[2, 0], [2, 3]]).tolist()
+    >>> tree.predict([[1, 0], [1, 3]]).tolist()
     [True, False]
     """
 
