@@ -19,6 +19,7 @@ cdef class Finder:
     cdef Search search
     cdef Buckets buckets
     cdef Levels levels
+    cdef bint constant        # the last key had one value in the node
     cdef uint32_t* subset     # the levels of the last subset that won
     cdef uint32_t* codes      # by position
     cdef uint64_t* items

@@ -198,10 +198,12 @@ cdef inline void fill_and_scan(
                 self.codes[i] = stripe.data[rows[i] * stripe.step]
     if not counted:
         fill_by_sorting(self, &filling)
+    self.constant = filling.size + self.buckets.n_gaps < 2
+    if self.constant:
+        return
     if filling.levels == NULL:
         self.buckets.size = filling.size
-        if filling.size + self.buckets.n_gaps > 1:
-            scan(&self.search, &self.buckets, direction, best)
+        scan(&self.search, &self.buckets, direction, best)
         return
     noise = self.members.impurity / (self.members.scale * size) if self.buckets.n_values > MANY_LEVELS else 0
     scan_levels(&self.search, &self.levels, filling.size, &self.buckets, noise, best, self.subset)

@@ -9,7 +9,7 @@ from libc.string cimport memcpy
 from treecore.codes cimport Codes, Stripe, code_at, short_between
 from treecore.draws cimport draw, draw_below
 from treecore.keys cimport Judge, KeySearch, Sample
-from treecore.memory cimport Scratch, address
+from treecore.memory cimport Growing, Scratch, address
 from treecore.nodes cimport Node, Nodes
 from treecore.rule cimport AGGREGATE, LEAF, OBLIQUE, SUBSET
 from treecore.split.finder cimport Finder
@@ -79,6 +79,7 @@ cdef class Splitter:
     cdef double* weights
     cdef Py_ssize_t max_depth, max_features, max_thresholds
     cdef uint64_t seed
+    cdef Growing constant        # by node: which of the first 64 columns have one value in it
     cdef double min_weight_fraction, undiscounted_rows, discount
     cdef uint32_t* column_order
     cdef uint8_t* marks
@@ -97,6 +98,7 @@ cdef class Splitter:
         self.sums, self.aggregates = sums, aggregates
         self.max_depth, self.max_features = limits.max_depth, limits.max_features
         self.min_weight_fraction, self.undiscounted_rows = limits.min_weight_fraction, limits.undiscounted_rows
+        self.constant = Growing(np.uint64)
         self.max_thresholds = limits.max_thresholds
         self.rows = <uint32_t*>self.memory.hold(rows, np.uint32)
         self.weights = <double*>self.memory.hold(weights, np.float64)
@@ -137,6 +139,8 @@ cdef class Splitter:
         cdef Node* node = self.nodes.at(index)
         cdef bint splittable = self.finder.load(self.rows + start, self.weights + start, count)
         cdef Split best
+        cdef uint64_t* constant = <uint64_t*>self.constant.extend(1)  # nodes are searched in their order
+        constant[0] = constant[node.parent - index] if node.parent >= 0 else 0
         node.start, node.count, node.weight = start, count, self.finder.members.sum.weight
         node.total = self.finder.members.mean * node.weight
         if not splittable or node.depth >= self.max_depth:
@@ -147,7 +151,7 @@ cdef class Splitter:
             self.finder.search.min_weight = self.min_weight_fraction * (1 - 1e-12) * self.nodes.at(index).weight
         best.gain, best.direction, self.discount = -1, 0, min(1, self.undiscounted_rows / count)
         self.seed = node.seed ^ 0x2545F4914F6CDD1DULL
-        if self.search_columns(node.seed, &best):
+        if self.search_columns(node.seed, constant, &best):
             if self.sums is not None:
                 self.search_keys(self.sums, OBLIQUE, node.seed, &best)
             if self.aggregates is not None:
@@ -177,15 +181,19 @@ cdef class Splitter:
         best[0], best.feature = own, column
         return True
 
-    cdef bint search_columns(self, uint64_t seed, Split* best) noexcept nogil:
+    cdef bint search_columns(self, uint64_t seed, uint64_t* constant, Split* best) noexcept nogil:
         """Try `max_features` columns, and more until one can split. Says whether a key could do better."""
         cdef double ceiling = self.finder.members.ceiling() / self.finder.members.scale
         cdef uint32_t size = self.table.n_columns, drawn = 0, column
         cdef bint unbeatable = False
         while drawn < size and not unbeatable and (drawn < self.max_features or best.gain < 0):
             column = draw_column(self.column_order, size, seed, drawn)
-            self.try_key(column, self.table.directions[column], best)
             drawn += 1
+            if column < 64 and constant[0] >> column & 1:
+                continue
+            self.try_key(column, self.table.directions[column], best)
+            if column < 64:
+                constant[0] |= <uint64_t>self.finder.constant << column
             unbeatable = best.gain >= 0 and not beats(ceiling, best.gain)
         put_back(self.column_order, drawn)
         return not unbeatable
