@@ -27,7 +27,7 @@ OTHER_OUTPUTS = {
 def flatten(source: Source) -> Model:
     header = source.ensemble.get_header_accessor().get_field
     link, baseline = _link(source, header("postprocessor")), np.array(header("base_scores"), np.float64)
-    if header("num_target")[0] > 1 and link != "identity":
+    if header("num_target")[0] > 1 and link not in ("identity", "sorted"):
         raise refusal(f"several targets under the {link} link")
     output = np.maximum(np.maximum(header("target_id"), header("class_id")), 0).astype(np.int32)
     width = int(np.prod(header("leaf_vector_shape")))
@@ -65,7 +65,7 @@ def _link(source: Source, postprocessor: str) -> Link:
         raise refusal(OTHER_OUTPUTS.get(postprocessor, f"the output transform {postprocessor!r}"))
     if source.classes is not None and LINKS[postprocessor] in ("identity", "exp"):
         raise refusal("a classifier whose objective gives no probabilities: convert its booster instead")
-    return LINKS[postprocessor]
+    return "sorted" if source.sorts else LINKS[postprocessor]
 
 
 class _Nodes:

@@ -21,13 +21,16 @@ from treecore_py.review.foreign.source import (
     refusal,
 )
 
+SORTS_QUANTILES = [3, 4]  # from this version on
+
 
 def read(model: Any, X: Any) -> Source:
     wrapped = isinstance(model, xgboost.XGBModel)
     if not (wrapped or issubclass(type(model), xgboost.Booster)):
         raise not_a_model(model)
     booster = model.get_booster() if wrapped else model
-    settings = json.loads(booster.save_config())["learner"]["gradient_booster"]
+    config = json.loads(booster.save_config())
+    settings, objective = config["learner"]["gradient_booster"], config["learner"]["objective"]["name"]
     if settings["name"] == "gblinear":
         raise refusal("XGBoost's gblinear, which has no trees")
     if wrapped and booster.attr("best_iteration") is not None:  # only the wrapper's predict stops there
@@ -57,6 +60,7 @@ def read(model: Any, X: Any) -> Source:
         getattr(model, "classes_", None),
         "sum_hess",
         _thresholds,
+        sorts=objective == "reg:quantileerror" and config["version"] >= SORTS_QUANTILES,
     )
 
 

@@ -20,6 +20,7 @@ class Source:
     cover: str  # Treelite's field for the node weights that the library's own SHAP values use
     thresholds: Callable[[np.ndarray], np.ndarray]  # to the largest float64 that goes left
     scale: float = 1.0  # of the raw score; Treelite's own sigmoid_alpha is only a float32
+    sorts: bool = False  # whether the library puts each row's outputs in ascending order
 
 
 def not_a_model(given: Any) -> TypeError:
