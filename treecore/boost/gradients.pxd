@@ -43,7 +43,10 @@ cdef class Gradients:
     cdef double* normalisers
     cdef double unit
     cdef Tally* tallies     # by thread
-    cdef Tally run(self, double unit) noexcept nogil
+    cdef object held_settings, last_grid
+    cdef bint steady        # the last two grids were the same
+    cdef bint computing, quantising
+    cdef void run(self, bint computing, bint quantising) noexcept nogil
 
 
 cdef inline Grid read_grid(grid):

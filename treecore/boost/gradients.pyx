@@ -126,22 +126,22 @@ cdef inline void quantise_block(Gradients self, Py_ssize_t first, Py_ssize_t siz
     tally.squares += squares
 
 
-cdef inline void work(Gradients self, Py_ssize_t task, int thread, bint quantising) noexcept nogil:
+cdef inline void work(Gradients self, Py_ssize_t task, int thread) noexcept nogil:
     cdef Py_ssize_t first = task * ROWS_PER_TASK, stop = min(first + ROWS_PER_TASK, self.n_rows)
     while first < stop:
-        if quantising:
-            quantise_block(self, first, min(<Py_ssize_t>BLOCK, stop - first), &self.tallies[thread])
-        else:
+        if self.computing:
             compute_block(self, first, min(<Py_ssize_t>BLOCK, stop - first), &self.tallies[thread])
+        if self.quantising:
+            quantise_block(self, first, min(<Py_ssize_t>BLOCK, stop - first), &self.tallies[thread])
         first += BLOCK
 
 
 cdef AVX2 work_avx2(void* self, Py_ssize_t task, int thread) noexcept nogil:
-    work(<Gradients>self, task, thread, (<Gradients>self).unit != 0)
+    work(<Gradients>self, task, thread)
 
 
 cdef PORTABLE work_portable(void* self, Py_ssize_t task, int thread) noexcept nogil:
-    work(<Gradients>self, task, thread, (<Gradients>self).unit != 0)
+    work(<Gradients>self, task, thread)
 
 
 cdef class Gradients:
@@ -160,11 +160,11 @@ cdef class Gradients:
         self.normalisers = <double*>self.memory.hold(normalisers, np.float64)
         self.tallies = <Tally*>self.memory.zeros(team.size, sizeof(Tally))
 
-    cdef Tally run(self, double unit) noexcept nogil:
-        """Compute the slopes or, given a unit, quantise them."""
+    cdef void run(self, bint computing, bint quantising) noexcept nogil:
+        """One pass over the rows, which leaves its sums in the first tally."""
         cdef Tally* tally = self.tallies
         cdef int thread
-        self.unit = unit
+        self.computing, self.quantising = computing, quantising
         memset(self.tallies, 0, self.team.size * sizeof(Tally))
         self.team.run(
             <Task>work_avx2 if avx2() else <Task>work_portable, <void*>self,
@@ -176,26 +176,27 @@ cdef class Gradients:
             tally.magnitude += self.tallies[thread].magnitude
             tally.weight += self.tallies[thread].weight
             tally.squares += self.tallies[thread].squares
-        return tally[0]
 
     def compute(self, Py_ssize_t output, settings):
         """Write one output's slopes, and return the largest |gradient| and hessian.
 
         `settings` (float64) holds the loss's constants. A round of softmax starts with output 0.
+        While `quantise` keeps getting the same grid, its work is done here too, which saves a pass.
         """
-        cdef Tally tally
-        self.output, self.settings = output, <const double*>address(settings)
+        self.output, self.settings, self.held_settings = output, <const double*>address(settings), settings
         with nogil:
-            tally = self.run(0)
-        return tally.top_total, tally.top_weight
+            self.run(True, self.steady)
+        return self.tallies.top_total, self.tallies.top_weight
 
     def quantise(self, grid, double unit):
         """Turn the slopes into integers, in place.
 
         Returns the sums of those integers' magnitudes, and that of the rounded (gradient * unit)**2.
         """
-        cdef Tally tally
-        self.grid = read_grid(grid)
-        with nogil:
-            tally = self.run(unit)
-        return tally.magnitude, tally.weight, tally.squares
+        cdef bint guessed = self.steady
+        self.steady = grid == self.last_grid and unit == self.unit
+        self.grid, self.last_grid, self.unit = read_grid(grid), grid, unit
+        if not (guessed and self.steady):
+            with nogil:
+                self.run(guessed, True)
+        return self.tallies.magnitude, self.tallies.weight, self.tallies.squares
