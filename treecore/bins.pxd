@@ -23,6 +23,7 @@ cdef class Bins:
     cdef Axis* axes
     cdef Lists codes
     cdef Scratch memory
+    cdef void code(self, const Axis* own, double* values, Py_ssize_t size, uint32_t* out) noexcept nogil
     cdef void encode(
         self, Columns columns, Py_ssize_t axis, Py_ssize_t start, Py_ssize_t size, uint32_t* out
     ) noexcept nogil

@@ -10,6 +10,7 @@ class Bins:
     def __init__(
         self, columns: Sequence[int], n_levels: Sequence[int], edges: Lists, codes: Lists
     ) -> None: ...
+    def code_runs(self, start: np.ndarray, values: np.ndarray) -> np.ndarray: ...
     def write(
         self,
         columns: Columns,

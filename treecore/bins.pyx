@@ -1,5 +1,7 @@
 """From values to bin codes, for growth and for block prediction."""
 
+import numpy as np
+
 from treecore.columns cimport read
 from treecore.cpu cimport AVX2, PORTABLE, avx2
 from treecore.memory cimport address
@@ -112,11 +114,13 @@ cdef class Bins:
         self, Columns columns, Py_ssize_t axis, Py_ssize_t start, Py_ssize_t size, uint32_t* out
     ) noexcept nogil:
         """Code up to BIN_BLOCK rows. `out` has room for BIN_BLOCK."""
-        cdef const Axis* own = &self.axes[axis]
         cdef double values[BIN_BLOCK]
+        read(&columns.columns[self.axes[axis].column], start, size, values)
+        self.code(&self.axes[axis], values, size, out)
+
+    cdef void code(self, const Axis* own, double* values, Py_ssize_t size, uint32_t* out) noexcept nogil:
         cdef Py_ssize_t i
         cdef int gap
-        read(&columns.columns[own.column], start, size, values)
         for i in range(size, (size + FEW_LANES - 1) & -FEW_LANES):
             values[i] = 0
         if avx2():
@@ -127,6 +131,23 @@ cdef class Bins:
             for i in range(size):
                 gap = gap_of(&self.codes, own.column, values[i])
                 out[i] = out[i] if gap < 0 else own.n_values + gap
+
+    def code_runs(self, const int64_t[::1] start, const double[::1] values):
+        """The uint32 codes of `values`, of which `start[i]:start[i + 1]` lie on axis i."""
+        result = np.empty(values.shape[0] + BIN_BLOCK, np.uint32)
+        cdef uint32_t[::1] out = result
+        cdef double block[BIN_BLOCK]
+        cdef Py_ssize_t axis, first, size, i
+        with nogil:
+            for axis in range(self.size):
+                first = start[axis]
+                while first < start[axis + 1]:
+                    size = min(<Py_ssize_t>BIN_BLOCK, start[axis + 1] - first)
+                    for i in range(size):
+                        block[i] = values[first + i]
+                    self.code(&self.axes[axis], block, size, &out[first])
+                    first += size
+        return result[:values.shape[0]]
 
     def write(self, Columns columns, Py_ssize_t start, Py_ssize_t stop, axes, by_row, by_column, Py_ssize_t to):
         """Code rows `start:stop` of `columns` on `axes` (int64), as the rows from `to` of the tables given.

@@ -12,6 +12,13 @@ cdef struct Stripe:
     bint wide
 
 
+cdef struct Entries:
+    # The stored cells of a sparse table, by row or by column. Line i has `start[i]:start[i + 1]`, ascending.
+    const int64_t* start
+    const uint32_t* index
+    const uint32_t* code
+
+
 cdef class Codes:
     cdef readonly Py_ssize_t n_rows, n_columns
     cdef Bins bins
@@ -23,6 +30,11 @@ cdef class Codes:
     cdef Py_ssize_t most_codes      # of any column, gaps included
     cdef const int8_t* directions
     cdef bint exact
+    # A sparse table has these in place of stripes, and counts every column as wide.
+    cdef bint sparse
+    cdef Entries row_entries, column_entries
+    cdef const uint32_t* zero_code  # by column
+    cdef bint gather(self, Py_ssize_t column, const uint32_t* rows, Py_ssize_t size, uint32_t* out) noexcept nogil
     cdef double threshold(self, Py_ssize_t column, uint32_t below, uint32_t above, uint32_t* last) noexcept nogil
 
 
@@ -53,3 +65,13 @@ cdef inline double short_between(double low, double high) noexcept nogil:
         if 4 * fabs(short - middle) <= high - low and low <= short < high:
             return short + 0.0
     return middle
+
+
+cdef inline const uint32_t* first_from(const uint32_t* rows, Py_ssize_t size, int64_t row) noexcept nogil:
+    """The first of some ascending rows that is at least `row`, or their end."""
+    cdef Py_ssize_t half
+    while size > 0:
+        half = (size + 1) >> 1
+        rows += half if rows[half - 1] < row else 0
+        size -= half
+    return rows

@@ -1,3 +1,5 @@
+from typing import Any
+
 import numpy as np
 
 from treecore.bins import Bins
@@ -15,3 +17,7 @@ class Codes:
         directions: np.ndarray,
         exact: bool,
     ) -> None: ...
+    @staticmethod
+    def of_sparse(
+        bins: Bins, by_column: Any, zero_code: np.ndarray, directions: np.ndarray, exact: bool
+    ) -> Codes: ...

@@ -3,6 +3,14 @@
 import numpy as np
 
 
+cdef Entries hold_entries(Scratch memory, table):
+    return Entries(
+        <const int64_t*>memory.hold(table.indptr, np.int64),
+        <const uint32_t*>memory.hold(table.indices, np.uint32),
+        <const uint32_t*>memory.hold(table.data, np.uint32),
+    )
+
+
 cdef class Codes:
     """What `Bins.write` wrote, with one axis per column. Threads may share it.
 
@@ -37,6 +45,39 @@ cdef class Codes:
                 self.stripes[column] = Stripe(stripes + n_narrow * self.n_rows, 1, False)
             self.place[column] = n_narrow
             n_narrow += 1
+
+    @staticmethod
+    def of_sparse(Bins bins, by_column, zero_code, directions, bint exact):
+        """From a SciPy CSC array of codes, whose other cells have each column's `zero_code`."""
+        no_rows = np.empty((0, 0))
+        cdef Codes self = Codes(bins, np.zeros(bins.size, bool), no_rows, None, no_rows, directions, exact)
+        self.n_rows, self.sparse = by_column.shape[0], True
+        self.column_entries = hold_entries(self.memory, by_column)
+        self.row_entries = hold_entries(self.memory, by_column.tocsr())
+        self.zero_code = <const uint32_t*>self.memory.hold(zero_code, np.uint32)
+        return self
+
+    cdef bint gather(self, Py_ssize_t column, const uint32_t* rows, Py_ssize_t size, uint32_t* out) noexcept nogil:
+        """Write the codes of some ascending rows of a sparse table, and say whether any of them is stored."""
+        cdef int64_t first = self.column_entries.start[column]
+        cdef const uint32_t* stored = self.column_entries.index + first
+        cdef const uint32_t* codes = self.column_entries.code + first
+        cdef Py_ssize_t n_stored = self.column_entries.start[column + 1] - first, i, at
+        cdef uint32_t zero = self.zero_code[column]
+        cdef bint found = False
+        for i in range(size):
+            out[i] = zero
+        if n_stored < size:  # look the shorter list up in the longer
+            for i in range(n_stored):
+                at = first_from(rows, size, stored[i]) - rows
+                if at < size and rows[at] == stored[i]:
+                    out[at], found = codes[i], True
+            return found
+        for i in range(size):
+            at = first_from(stored, n_stored, rows[i]) - stored
+            if at < n_stored and stored[at] == rows[i]:
+                out[i], found = codes[at], True
+        return found
 
     cdef double threshold(self, Py_ssize_t column, uint32_t below, uint32_t above, uint32_t* last) noexcept nogil:
         """A threshold halfway between two codes. Writes the last code that it sends left."""

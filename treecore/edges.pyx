@@ -35,8 +35,12 @@ cdef inline double stretched(double rank) noexcept nogil:
     return rank + (1 + sqrt(rank) - sqrt(1 - rank)) / 2
 
 
-def find_edges(const double[::1] values, Py_ssize_t max_bins, bint exact):
-    """Upper edges, from values that are sorted with NaN last.
+cdef inline int64_t rank_after(const double* values, int64_t end, Py_ssize_t more_zeros) noexcept nogil:
+    return end + more_zeros * (values[end - 1] >= 0)
+
+
+def find_edges(const double[::1] values, Py_ssize_t max_bins, bint exact, Py_ssize_t more_zeros=0):
+    """Upper edges, from values that are sorted with NaN last. A 0 among them stands for `more_zeros` more.
 
     With `exact` the edges are the distinct values. Otherwise bins hold about equal numbers of rows, but
     fewer in the tails, where values lie far apart. A value that would fill a bin counts as one bin's worth.
@@ -56,17 +60,17 @@ def find_edges(const double[::1] values, Py_ssize_t max_bins, bint exact):
         return np.asarray(values)[np.asarray(end[:n]) - 1]
     cdef bint crowded = n > max_bins, kept
     if crowded:  # join runs that are far smaller than any bin
-        step, before, n = size // (32 * max_bins), n, 0
+        step, before, n = (size + more_zeros) // (32 * max_bins), n, 0
         for i in range(before - 1):
             end[n] = end[i]
-            kept = end[i + 1] - last > step
-            n, last = n + kept, end[i] if kept else last
+            kept = rank_after(&values[0], end[i + 1], more_zeros) - last > step
+            n, last = n + kept, rank_after(&values[0], end[i], more_zeros) if kept else last
         end[n], n, before = size, n + 1, -1
     edges = np.empty(min(n, max_bins) + 1)
     cdef double[::1] out = edges, reach = np.zeros(n + 1)
     with nogil:
         for i in range(n):
-            reach[i + 1] = stretched(<double>end[i] / size)
+            reach[i + 1] = stretched(<double>rank_after(&values[0], end[i], more_zeros) / (size + more_zeros))
         while crowded and heavy != before:
             before, heavy, light = heavy, 0, 2
             for i in range(n):

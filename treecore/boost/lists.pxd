@@ -13,7 +13,7 @@ cdef struct Span:
 cdef struct Parting:
     # A span to part by a column's codes or, if there is no stripe, by a draw.
     Span span
-    Py_ssize_t n_chunks
+    Py_ssize_t n_chunks, column
     Stripe stripe
     int64_t last_left
     bint marked

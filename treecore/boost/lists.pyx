@@ -5,7 +5,7 @@ import numpy as np
 from libc.string cimport memcpy, memset
 
 from treecore.boost.accumulate cimport AHEAD
-from treecore.codes cimport code_at
+from treecore.codes cimport code_at, first_from
 from treecore.cpu cimport AVX2, PORTABLE, avx2, count_bits, prefetch
 from treecore.draws cimport draw_uniform
 from treecore.memory cimport address
@@ -50,6 +50,11 @@ cdef inline void choose_sides(RowLists self, Span span, uint8_t* left) noexcept 
                 parting.fraction == 1
                 or draw_uniform(parting.seed, row if positions == NULL else positions[row]) < parting.fraction
             )
+    elif self.table.sparse:
+        self.table.gather(parting.column, rows, span.size, self.spare + span.start)
+        for i in range(span.size):
+            code = self.spare[span.start + i]
+            left[i] = (code <= parting.last_left) | marks[code]
     elif parting.stripe.step == 1 and parting.marked:
         for i in range(span.size):
             left[i] = marks[codes[rows[i]]]
@@ -112,15 +117,6 @@ cdef AVX2 copy_back_avx2(void* self, Py_ssize_t chunk, int thread) noexcept nogi
 
 cdef PORTABLE copy_back_portable(void* self, Py_ssize_t chunk, int thread) noexcept nogil:
     copy_back(<RowLists>self, chunk)
-
-
-cdef inline const uint32_t* first_from(const uint32_t* rows, Py_ssize_t size, int64_t row) noexcept nogil:
-    cdef Py_ssize_t half
-    while size > 0:
-        half = (size + 1) >> 1
-        rows += half if rows[half - 1] < row else 0
-        size -= half
-    return rows
 
 
 cdef void add_task(void* context, Py_ssize_t task, int thread) noexcept nogil:
@@ -195,7 +191,7 @@ cdef class RowLists:
         cdef int64_t n_left
         cdef Span span
         self.by_node.extend(max(0, 4 * (node.child + 2 - self.root) - self.by_node.size))
-        self.parting.stripe = self.table.stripes[node.feature]
+        self.parting.column, self.parting.stripe = node.feature, self.table.stripes[node.feature]
         self.parting.last_left = mark_left(node, &self.table.bins.axes[node.feature], nodes.subsets(), self.marks, 1)
         self.parting.marked = node.gaps != 0 or self.parting.last_left < 0
         cdef Py_ssize_t filled = 0 if self.parting.stripe.wide else self.parting.last_left + 1

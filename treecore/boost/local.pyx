@@ -7,7 +7,7 @@ from treecore.boost.accumulate cimport GROUP, PACKED_ROWS, PACKED_STRIDE, Patch,
 from treecore.boost.gradients cimport Bin, Gradients
 from treecore.boost.lists cimport RowLists, Span
 from treecore.boost.rows cimport STRIDE, Ready, Rows
-from treecore.codes cimport Codes
+from treecore.codes cimport Codes, Entries
 from treecore.cpu cimport AVX2, PORTABLE, avx2
 from treecore.memory cimport Scratch
 from treecore.nodes cimport Nodes
@@ -33,6 +33,7 @@ cdef class LocalRows(Rows):
     cdef Gradients gradients
     cdef Scratch memory
     cdef Job job
+    cdef Bin whole          # the node's sum, for a sparse table
     cdef Bin* partial       # (threads, narrow bins): zero between two nodes, like `words`
     cdef uint64_t* words    # (threads, GROUP, PACKED_STRIDE)
     cdef uint8_t* touched   # by thread: has it added to its partial histogram?
@@ -56,6 +57,11 @@ cdef class LocalRows(Rows):
             self.lists.rows + span.start, span.size, 0, min(n_narrow, pieces(n_narrow, GROUP, threads)),
             histogram, ready, context,
         )
+        if self.table.sparse:
+            self.add_entries()
+            self.job.n_groups = pieces(self.table.n_columns, 8 * GROUP, threads)
+            self.team.run(sparse_group, <void*>self, self.job.n_groups, together)
+            return 0
         cdef Task chunk = <Task>chunk_avx2 if avx2() else <Task>chunk_portable
         cdef Task group = <Task>group_avx2 if avx2() else <Task>group_portable
         if span.size > LARGE_NODE:
@@ -64,6 +70,32 @@ cdef class LocalRows(Rows):
         self.team.run(group, <void*>self, self.job.n_groups + n_wide, together)
         memset(self.touched, 0, self.team.size)
         return 0
+
+    cdef void add_entries(self) noexcept nogil:
+        """Sum the cells that a sparse table stores, and the node as a whole."""
+        cdef Entries entries = self.table.row_entries
+        cdef Py_ssize_t i, at
+        cdef Bin slope
+        memset(self.job.histogram, 0, self.n_bins * sizeof(Bin))
+        self.whole = Bin(0, 0)
+        for i in range(self.job.size):
+            slope = self.gradients.rows[self.job.rows[i]]
+            add_pair(&self.whole, slope)
+            for at in range(entries.start[self.job.rows[i]], entries.start[self.job.rows[i] + 1]):
+                add_pair(&self.job.histogram[self.offset[entries.index[at]] + entries.code[at]], slope)
+
+    cdef inline void add_zeros(self, Py_ssize_t group, int thread) noexcept nogil:
+        """The rest of the node has a zero."""
+        cdef Py_ssize_t first = group * self.table.n_columns // self.job.n_groups, column, at
+        cdef Py_ssize_t last = (group + 1) * self.table.n_columns // self.job.n_groups
+        cdef Bin rest
+        for column in range(first, last):
+            rest = self.whole
+            for at in range(self.offset[column], self.offset[column + 1]):
+                rest.total -= self.job.histogram[at].total
+                rest.mass -= self.job.histogram[at].mass
+            add_pair(&self.job.histogram[self.offset[column] + self.table.zero_code[column]], rest)
+        self.job.ready(self.job.context, first, last, thread)
 
     cdef inline Patch patch(self, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
         return Patch(
@@ -141,6 +173,10 @@ cdef inline void finish_group(LocalRows self, Py_ssize_t group, int thread) noex
     if group < n_groups and not self.job.n_chunks:
         add_rows(self.patch(first, last), self.job.histogram + first * STRIDE, False, 0)
     self.job.ready(self.job.context, first, last, thread)
+
+
+cdef void sparse_group(void* self, Py_ssize_t group, int thread) noexcept nogil:
+    (<LocalRows>self).add_zeros(group, thread)
 
 
 cdef AVX2 chunk_avx2(void* self, Py_ssize_t chunk, int thread) noexcept nogil:

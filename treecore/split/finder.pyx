@@ -190,6 +190,10 @@ cdef inline void fill_and_scan(
         )
         if counted:
             fill_by_counting(self, stripe, axis.n_values + axis.n_gaps, &filling)
+        elif self.table.sparse:
+            self.constant = not self.table.gather(column, rows, size, self.codes)
+            if self.constant:
+                return
         elif stripe.wide:
             for i in range(size):
                 self.codes[i] = (<const uint32_t*>stripe.data)[rows[i]]

@@ -219,8 +219,11 @@ cdef class Splitter:
         cdef int64_t last = mark_left(node, &self.table.bins.axes[node.feature], self.nodes.subsets(), marks, 1)
         cdef Py_ssize_t i, size = node.count
         cdef uint32_t code
+        cdef const uint32_t* gathered = self.finder.codes if self.table.sparse else NULL
+        if self.table.sparse:
+            self.table.gather(node.feature, rows, size, self.finder.codes)
         for i in range(size):
-            code = code_at(&stripe, rows[i])
+            code = code_at(&stripe, rows[i]) if gathered == NULL else gathered[i]
             left[i] = (code <= last) | marks[code]
         mark_left(node, &self.table.bins.axes[node.feature], self.nodes.subsets(), marks, 0)
 

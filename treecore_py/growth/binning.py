@@ -1,10 +1,11 @@
 """From encoded columns to bin codes."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from treecore.bins import Bins
 from treecore.codes import Codes
@@ -22,6 +23,7 @@ EDGE_SAMPLE = 200_000
 COLUMNS_AT_ONCE = 8  # one cache line of a row of float64
 CELLS_PER_CALL = 1 << 21
 SERIAL_CELLS = 100_000
+MOST_SPARSE_SHARE = 0.08  # of the cells; a fuller table is smaller and faster as bytes
 
 
 def spread_sample(n_rows: int, most: int = EDGE_SAMPLE) -> np.ndarray:
@@ -48,8 +50,6 @@ class Binning:
         if isinstance(table, Batched) and max_bins:
             table, rows = table.sample(rows), np.arange(len(rows))
         codes, levels = missing_codes(schema), count_levels(schema)
-        by_column = table.data[rows].tocsc() if table.sparse else None
-        columns = None if table.sparse else table.columns()
 
         def most_bins(column: int) -> int:
             if max_bins and max_bins <= BYTE:  # the gaps must fit in the byte too
@@ -57,15 +57,23 @@ class Binning:
             return min(max_bins or len(rows), len(rows))
 
         def edges_of(chosen: np.ndarray) -> list[np.ndarray]:
-            if columns is None:
-                part = Columns(by_column[:, chosen].toarray(), len(rows))  # type: ignore[index]
-                values = gather(part, np.arange(len(rows)), np.arange(len(chosen)), codes.take(chosen))
-            else:
-                values = gather(columns, rows, chosen, codes)
+            values = gather(columns, rows, chosen, codes)
             values.sort()
             return [find_edges(own, most_bins(j), exact) for j, own in zip(chosen, values, strict=True)]
 
+        def sparse_edges(column: int) -> np.ndarray:
+            stored = by_column.data[by_column.indptr[column] : by_column.indptr[column + 1]]
+            values = np.concatenate([stored, np.zeros(int(len(stored) < len(rows)))])
+            n_zeros = len(rows) - len(values)
+            if len(codes[column]):
+                values, n_zeros = values[~np.isin(values, codes[column])], n_zeros * (0 not in codes[column])
+            return find_edges(np.sort(values), most_bins(column), exact, n_zeros)
+
         ordered = np.flatnonzero(np.equal(levels, 0))
+        if table.sparse:
+            by_column = table.data[rows].tocsc()
+            return cls(schema, Lists.of(() if n else sparse_edges(j) for j, n in enumerate(levels)), exact)
+        columns = table.columns()
         groups = [ordered[a:b] for a, b in runs(len(ordered), COLUMNS_AT_ONCE)]
         found = map_threads(edges_of, groups, n_threads if len(rows) * len(ordered) > SERIAL_CELLS else 1)
         edges = (own for group in found for own in group)
@@ -83,13 +91,17 @@ class Binning:
 
     def encode(
         self,
-        tables: Iterable[Encoded],
+        tables: Sequence[Encoded],
         n_rows: int,
         directions: np.ndarray,
         n_threads: int,
         by_column: bool = True,
     ) -> Codes:
         """The codes of `n_rows` rows that come in several tables. `by_column` adds a transposed copy."""
+        if tables and all(table.sparse for table in tables):
+            cells = sparse.vstack([table.data for table in tables], format="csc")
+            if cells.nnz < MOST_SPARSE_SHARE * n_rows * cells.shape[1]:
+                return self._encode_sparse(cells, directions)
         bins, is_narrow = self.bins(), self.n_codes <= BYTE
         narrow, wide = np.flatnonzero(is_narrow), np.flatnonzero(~is_narrow)
         rows = np.empty((n_rows, len(narrow)), np.uint8)
@@ -113,3 +125,10 @@ class Binning:
                 map_threads(write, [(columns, *run, first) for run in runs(block.n_rows, step)], used)
                 first += block.n_rows
         return Codes(bins, is_narrow, rows, stripes, words, directions, self.exact)
+
+    def _encode_sparse(self, cells: sparse.csc_array, directions: np.ndarray) -> Codes:
+        bins, n_columns = self.bins(), cells.shape[1]
+        codes = bins.code_runs(cells.indptr.astype(np.int64), cells.data.astype(np.float64))
+        zero_code = bins.code_runs(np.arange(n_columns + 1), np.zeros(n_columns))
+        by_column = sparse.csc_array((codes, cells.indices, cells.indptr), cells.shape)
+        return Codes.of_sparse(bins, by_column.sorted_indices(), zero_code, directions, self.exact)

@@ -13,6 +13,7 @@ from treecore.predict.blocks import BlockPredictor
 from treecore.predict.walk import Walker
 from treecore_py.data.encoded import Encoded
 from treecore_py.data.schema import Schema
+from treecore_py.model.importances import credits
 from treecore_py.model.trees import LEAF, SUBSET, THRESHOLD, Lists
 from treecore_py.threads import count_threads, map_threads, runs
 
@@ -43,6 +44,13 @@ class Predictor:
         self.n_trees = len(model.trees)
         trees = model.trees
         self.derived = len(trees.sums) > 0 or trees.aggregates is not None or trees.slopes is not None
+
+    @cached_property
+    def _used(self) -> np.ndarray:
+        trees = self.model.trees
+        return np.union1d(
+            credits(trees)[0], np.zeros(0, np.int32) if trees.slopes is None else trees.slopes.column
+        )
 
     @cached_property
     def _walker(self) -> Walker:
@@ -107,7 +115,7 @@ class Predictor:
         if table.n_rows < FEWEST_BLOCK_ROWS and not self.derived and not table.sparse:
             self._walker.run(table.columns(), 0, table.n_rows, first, last, out)
             return
-        for rows, block in table.blocks():
+        for rows, block in table.blocks_of(self._used) if table.sparse else table.blocks():
             self._route_block(block, out[rows], first, last, n_jobs)
 
     def _route_block(
