@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from sklearn.base import is_classifier
 
 import treecore_py as tc
@@ -76,6 +77,11 @@ KINDS = [
 def every_kind(*responses, unless=()):
     chosen = [k for k in KINDS if (not responses or k.response in responses) and k.response not in unless]
     return pytest.mark.parametrize("kind", chosen, ids=lambda kind: kind.name)
+
+
+def skip_if_scikit_learn_differs(criterion):
+    if criterion == "absolute_error" and tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 9):
+        pytest.skip("older versions of scikit-learn can grow other trees for weighted absolute error")
 
 
 def outputs(model, X):

@@ -87,7 +87,7 @@ def test_a_wrong_direction_is_pointed_out():
 
 
 def test_sparse_input_gives_the_same_report():
-    X = sparse.random_array((200, 4), density=0.3, rng=0)
+    X = sparse.random_array((200, 4), density=0.3, random_state=0)
     y = np.arange(200) % 3
     assert repr(check_monotone_data(X, y)) == repr(check_monotone_data(X.toarray(), y))
 

@@ -10,7 +10,6 @@ from large_support import RISING, assert_same_fit, loans
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils.estimator_checks import check_estimator
 
 import treecore_py as tc
 from treecore_py import storage
@@ -124,11 +123,6 @@ def test_explanations_and_rules_read_it_like_any_tree():
     explained = tree.shap_values(X[:50]).sum(axis=1) + tree.expected_value_
     np.testing.assert_allclose(explained, tree.predict_proba(X[:50])[:, 1], atol=1e-12)
     assert "income" in tree.to_text() and tree.feature_importances_[0] > 0.2
-
-
-def test_it_passes_the_checks_of_scikit_learn():
-    results = check_estimator(tc.StreamingTreeClassifier(), on_fail=None, on_skip=None)
-    assert [result["check_name"] for result in results if result["status"] == "failed"] == []
 
 
 def test_a_bad_batch_is_refused_and_changes_nothing():

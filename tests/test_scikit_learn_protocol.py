@@ -31,7 +31,7 @@ def unlike_repeats(estimator):
         return "min_samples_leaf counts rows, whatever their weights"
     if getattr(estimator, "linear_leaves", False):
         return "a leaf's least size and its ridge penalty go by its number of rows"
-    if isinstance(estimator, tc.MonotoneTreeClassifier):
+    if isinstance(estimator, tc.MonotoneTreeClassifier) and estimator.monotone_constraints is None:
         return "the size depends on a standard error, which repeated rows make smaller"
     return None
 

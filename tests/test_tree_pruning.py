@@ -11,6 +11,7 @@ from sklearn.model_selection import KFold
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import treecore_py as tc
+from support import skip_if_scikit_learn_differs
 from treecore_py import TreeClassifier, TreeRegressor
 
 COSTS = np.array([[0, 1, 4], [3, 0, 2], [9, 4, 0.5]])
@@ -29,6 +30,7 @@ def classes(y):
 
 @pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error", "absolute_error", "poisson"])
 def test_the_path_is_scikit_learns(criterion):
+    skip_if_scikit_learn_differs(criterion)
     X, y, w = table()
     numeric = criterion not in ("gini", "entropy")
     y = np.exp(np.column_stack([y, X[:, 3]]) / 3) if numeric else classes(y)

@@ -9,6 +9,7 @@ from scipy.special import entr, xlogy
 from scipy.stats import rankdata
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from support import skip_if_scikit_learn_differs
 from treecore_py import TreeClassifier, TreeRegressor
 
 CODE = -9
@@ -123,6 +124,7 @@ def test_the_root_split_is_the_best_allowed(criterion, width, kind):
 @pytest.mark.parametrize(("criterion", "width"), [("gini", 2), ("gini", 4), ("entropy", 4), *NUMBERS])
 @pytest.mark.parametrize("limit", [{"max_depth": 4}, {"max_leaf_nodes": 12}])
 def test_the_same_tree_as_scikit_learn(criterion, width, limit):
+    skip_if_scikit_learn_differs(criterion)
     rng = np.random.default_rng(0)
     X, new = rng.normal(size=(2, 900, 5)).astype(np.float32)
     X[:, :2] = X[:, :2].round(1)  # columns of few values are counted, and the rest sorted
