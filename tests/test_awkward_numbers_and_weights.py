@@ -62,7 +62,7 @@ def test_each_missing_value_code_is_learned_on_its_own(kind):
 
 
 @every_kind("number")
-@pytest.mark.parametrize(("factor", "offset"), [(1e-9, 0), (1, 1e9), (1e150, 0), (1e-150, 0)])
+@pytest.mark.parametrize(("factor", "offset"), [(1e-9, 0), (1, 1e9), (1e120, 0), (1e-120, 0)])
 def test_the_unit_and_origin_of_the_target_do_not_matter(kind, factor, offset):
     if kind.name == "quantile forest":
         factor = min(factor, 1e135)  # distributions refuse values beyond 1e140

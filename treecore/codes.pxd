@@ -34,7 +34,9 @@ cdef class Codes:
     cdef bint sparse
     cdef Entries row_entries, column_entries
     cdef const uint32_t* zero_code  # by column
-    cdef bint gather(self, Py_ssize_t column, const uint32_t* rows, Py_ssize_t size, uint32_t* out) noexcept nogil
+    cdef Py_ssize_t gather(
+        self, Py_ssize_t column, const uint32_t* rows, Py_ssize_t size, uint32_t* out, uint32_t* positions
+    ) noexcept nogil
     cdef double threshold(self, Py_ssize_t column, uint32_t below, uint32_t above, uint32_t* last) noexcept nogil
 
 

@@ -11,6 +11,12 @@ cdef Entries hold_entries(Scratch memory, table):
     )
 
 
+cdef inline void fill(uint32_t* out, Py_ssize_t size, uint32_t code) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(size):
+        out[i] = code
+
+
 cdef class Codes:
     """What `Bins.write` wrote, with one axis per column. Threads may share it.
 
@@ -57,26 +63,29 @@ cdef class Codes:
         self.zero_code = <const uint32_t*>self.memory.hold(zero_code, np.uint32)
         return self
 
-    cdef bint gather(self, Py_ssize_t column, const uint32_t* rows, Py_ssize_t size, uint32_t* out) noexcept nogil:
-        """Write the codes of some ascending rows of a sparse table, and say whether any of them is stored."""
+    cdef Py_ssize_t gather(
+        self, Py_ssize_t column, const uint32_t* rows, Py_ssize_t size, uint32_t* out, uint32_t* positions
+    ) noexcept nogil:
+        """Count the stored cells of some ascending rows of a sparse table.
+
+        With `positions`, lists those and their codes. Without, writes every row's code, unless none is stored.
+        """
         cdef int64_t first = self.column_entries.start[column]
         cdef const uint32_t* stored = self.column_entries.index + first
-        cdef const uint32_t* codes = self.column_entries.code + first
-        cdef Py_ssize_t n_stored = self.column_entries.start[column + 1] - first, i, at
-        cdef uint32_t zero = self.zero_code[column]
-        cdef bint found = False
-        for i in range(size):
-            out[i] = zero
-        if n_stored < size:  # look the shorter list up in the longer
-            for i in range(n_stored):
-                at = first_from(rows, size, stored[i]) - rows
-                if at < size and rows[at] == stored[i]:
-                    out[at], found = codes[i], True
-            return found
-        for i in range(size):
-            at = first_from(stored, n_stored, rows[i]) - stored
-            if at < n_stored and stored[at] == rows[i]:
-                out[i], found = codes[at], True
+        cdef Py_ssize_t n_stored = self.column_entries.start[column + 1] - first, turn, i, at
+        cdef Py_ssize_t found = 0
+        for turn in range(min(n_stored, size)):  # look the shorter list up in the longer
+            if n_stored < size:
+                i, at = first_from(rows, size, stored[turn]) - rows, turn
+            else:
+                i, at = turn, first_from(stored, n_stored, rows[turn]) - stored
+            if i < size and at < n_stored and rows[i] == stored[at]:
+                if positions != NULL:
+                    positions[found], i = i, found
+                elif not found:
+                    fill(out, size, self.zero_code[column])
+                out[i] = self.column_entries.code[first + at]
+                found += 1
         return found
 
     cdef double threshold(self, Py_ssize_t column, uint32_t below, uint32_t above, uint32_t* last) noexcept nogil:

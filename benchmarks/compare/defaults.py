@@ -3,7 +3,6 @@
 python -m benchmarks.compare.defaults
 """
 
-import time
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
@@ -49,15 +48,14 @@ def folds(task: Task) -> Iterator[tuple[Task, Task]]:
         yield tuple(replace(task, X=task.X.iloc[rows], y=task.y[rows]) for rows in pair)
 
 
-def loss_and_seconds(library: str, task: Task) -> tuple[float, float]:
+def mean_loss(library: str, task: Task) -> float:
     if library == "CatBoost":  # it takes no gaps in a category
         text = {name: task.X[name].astype(object).fillna("gap") for name in task.X.select_dtypes("category")}
         task = replace(task, X=task.X.assign(**text).astype(dict.fromkeys(text, "category")))
-    start = time.process_time()
     losses = [
         held_out_loss(default_model(library, task).fit(train.X, train.y), test) for train, test in folds(task)
     ]
-    return float(np.mean(losses)), (time.process_time() - start) / len(losses)
+    return float(np.mean(losses))
 
 
 def main() -> None:
@@ -65,19 +63,11 @@ def main() -> None:
     header("data", "rows", "treecore's loss", *(f"{name} / treecore" for name in LIBRARIES[1:]))
     results = []
     for task in (public("monotone", name) for name in names("monotone", "binary", "regression")):
-        results.append(np.array([loss_and_seconds(library, task) for library in LIBRARIES]))
-        losses = results[-1][:, 0]
+        losses = np.array([mean_loss(library, task) for library in LIBRARIES])
+        results.append(losses)
         row([task.name, len(task.y), losses[0], *(f"{ratio:.3f}" for ratio in losses[1:] / losses[0])])
-    losses, seconds = gmean(results).T
+    losses = gmean(results)
     row(["geometric mean", "", "", *(f"{ratio:.3f}" for ratio in losses[1:] / losses[0])])
-    row(
-        [
-            "CPU time, geometric mean",
-            "",
-            f"{seconds[0]:.2f} s",
-            *(f"{r:.2f}" for r in seconds[1:] / seconds[0]),
-        ]
-    )
 
 
 if __name__ == "__main__":

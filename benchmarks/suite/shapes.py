@@ -23,6 +23,7 @@ SHAPES = [
     "mostly gaps",
     "mostly zeros",
     "mostly zeros, sparse",
+    "30,000 sparse columns",
     "heavy ties",
     "sorted rows",
 ]
@@ -39,6 +40,10 @@ def shaped(shape: str) -> tuple[Any, np.ndarray]:
         return frames[form](
             task.X if form == "NumPy" else {f"c{j}": v for j, v in enumerate(task.X.T)}
         ), task.y
+    if shape == "30,000 sparse columns":  # as words are: a few common, most rare
+        cells = np.repeat(np.arange(10_000), 40), (30_000 ** rng.random(400_000)).astype(int)
+        X = sparse.csr_matrix((rng.random(400_000), cells), shape=(10_000, 30_000))
+        return X, (X @ rng.normal(size=30_000) > 0).astype(int)
     rows, columns = {"2,000 columns": (2000, 2000), "100 classes": (5000, 20)}.get(shape, (40_000, 20))
     task = generated(rows, 400 if shape.startswith("mostly") else columns, "regression")
     X, score = task.X, task.y

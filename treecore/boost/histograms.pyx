@@ -267,6 +267,11 @@ cdef inline double scan_slot(
     cdef Search search = self.search
     cdef Sum own
     search.node, search.seed = sum_of(self, child.histogram, slot), draw(child.seed, ~column)
+    if self.table.sparse and not axis.unordered and self.table.zero_code[column] < axis.n_values:
+        code = self.table.zero_code[column]  # most columns have too few rows outside the bin for zero
+        own = minus(to_sum(bins[code], count_bits), to_sum(bins[code - 1] if code else Bin(0, 0), count_bits))
+        if search.node.count - own.count < search.min_count:
+            return -1
     if axis.unordered:
         for code in range(axis.n_values + 1):
             desk.levels.sum[size], desk.levels.tag[size].code = to_sum(bins[code], count_bits), code

@@ -43,6 +43,7 @@ cdef inline void choose_sides(RowLists self, Span span, uint8_t* left) noexcept 
     cdef const uint32_t* positions = self.positions
     cdef Py_ssize_t i
     cdef uint32_t code, row
+    cdef bint stored
     if codes == NULL:
         for i in range(span.size):
             rows[i] = row = span.start + i
@@ -51,9 +52,9 @@ cdef inline void choose_sides(RowLists self, Span span, uint8_t* left) noexcept 
                 or draw_uniform(parting.seed, row if positions == NULL else positions[row]) < parting.fraction
             )
     elif self.table.sparse:
-        self.table.gather(parting.column, rows, span.size, self.spare + span.start)
+        stored = self.table.gather(parting.column, rows, span.size, self.spare + span.start, NULL) > 0
         for i in range(span.size):
-            code = self.spare[span.start + i]
+            code = self.spare[span.start + i] if stored else self.table.zero_code[parting.column]
             left[i] = (code <= parting.last_left) | marks[code]
     elif parting.stripe.step == 1 and parting.marked:
         for i in range(span.size):

@@ -4,7 +4,7 @@ import numpy as np
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.stdlib cimport free, malloc
+from libc.stdlib cimport calloc, free
 
 from treecore.bins cimport hold_lists
 from treecore.columns cimport Columns, cell
@@ -55,6 +55,24 @@ cdef inline void advance_plainly(const Step* steps, Pass* walks, Py_ssize_t acti
         walks.node[i] = step.child + (block[walks.row[i] + (step.cell >> FLAG_BITS)] > step.test.threshold)
 
 
+cdef class StoredCells(Columns):
+    """A canonical SciPy CSR array. It has no columns to read, so it serves only the walk of plain splits."""
+
+    cdef Scratch memory
+    cdef const int64_t* start
+    cdef const int32_t* column
+    cdef const double* value
+
+    @staticmethod
+    def of(table):
+        cdef StoredCells self = StoredCells([], table.shape[0])
+        self.memory = Scratch()
+        self.start = <const int64_t*>self.memory.hold(table.indptr, np.int64)
+        self.column = <const int32_t*>self.memory.hold(table.indices, np.int32)
+        self.value = <const double*>self.memory.hold(table.data, np.float64)
+        return self
+
+
 cdef class Walker:
     """Routes rows through a checked `Trees`. Threads may share it."""
 
@@ -63,6 +81,7 @@ cdef class Walker:
     cdef Py_ssize_t n_trees, n_used, width, row_length
     cdef bint plain
     cdef const int64_t* used
+    cdef const uint32_t* place   # by column: one more than its place in a block row, or 0
     cdef const int64_t* start
     cdef const int32_t* output
     cdef const uint8_t* kind
@@ -90,10 +109,10 @@ cdef class Walker:
         self.steps = <Step*>self.memory.zeros(len(trees.kind), sizeof(Step))
         cdef const int32_t* child = <const int32_t*>self.memory.hold(trees.child, np.int32)
         cdef int64_t* used = <int64_t*>self.memory.zeros(len(codes), sizeof(int64_t))
-        cdef uint32_t* place = <uint32_t*>self.memory.zeros(len(codes), sizeof(uint32_t))  # plus one
+        cdef uint32_t* place = <uint32_t*>self.memory.zeros(len(codes), sizeof(uint32_t))
         cdef Py_ssize_t tree, node, column
         cdef Step* step
-        self.used, self.plain = used, True
+        self.used, self.place, self.plain = used, place, True
         with nogil:
             for tree in range(self.n_trees):
                 for node in range(self.start[tree], self.start[tree + 1]):
@@ -212,6 +231,20 @@ cdef class Walker:
             block += self.row_length
         return whole
 
+    cdef bint scatter(
+        self, StoredCells cells, Py_ssize_t start, Py_ssize_t size, double* block, bint clearing
+    ) noexcept nogil:
+        """Likewise into a block of zeros; or, when `clearing`, make it one again."""
+        cdef Py_ssize_t i, at
+        cdef bint whole = True
+        for i in range(size):
+            for at in range(cells.start[start + i], cells.start[start + i + 1]):
+                if self.place[cells.column[at]]:
+                    block[self.place[cells.column[at]] - 1] = 0 if clearing else cells.value[at]
+                    whole &= cells.value[at] == cells.value[at]
+            block += self.row_length
+        return whole
+
     def run(
         self, Columns columns, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t first_tree, Py_ssize_t last_tree,
         out, Keys sums=None, Keys aggregates=None, Keys slopes=None,
@@ -228,8 +261,9 @@ cdef class Walker:
         if aggregates is not None:  # so that a block's child rows stay in the cache from tree to tree
             block_rows = min(block_rows, 64)
         cdef Py_ssize_t size, tree, group, first, rows, t, i, lane
+        cdef StoredCells cells = columns if isinstance(columns, StoredCells) else None
         cdef Pass walks
-        cdef double* block = <double*>malloc((block_rows * stride + 1) * sizeof(double))
+        cdef double* block = <double*>calloc(block_rows * stride + 1, sizeof(double))
         if block == NULL:
             raise MemoryError()
         walks.block = block
@@ -237,7 +271,10 @@ cdef class Walker:
             while start < stop:
                 size = min(block_rows, stop - start)
                 walks.first_row = start
-                walks.plain = self.copy_rows(columns, start, size, block) and self.plain
+                if cells is None:
+                    walks.plain = self.copy_rows(columns, start, size, block) and self.plain
+                else:
+                    walks.plain = self.scatter(cells, start, size, block, False) and self.plain
                 tree = first_tree
                 while tree < last_tree:
                     group = min(max(1, LANES // size), last_tree - tree)
@@ -263,5 +300,7 @@ cdef class Walker:
                                 )
                         first += rows
                     tree += group
+                if cells is not None:
+                    self.scatter(cells, start, size, block, True)
                 start += size
         free(block)

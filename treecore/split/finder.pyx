@@ -8,7 +8,7 @@ from treecore.cpu cimport AVX2, PORTABLE, Only, avx2, lowest_bit
 from treecore.split.criteria cimport criterion_gains, criterion_rank
 from treecore.split.members cimport ABSOLUTE
 from treecore.split.room cimport make_room
-from treecore.split.scan cimport PAD, Sum, Tag, plus, scan, scan_levels
+from treecore.split.scan cimport PAD, Sum, Tag, minus, plus, scan, scan_levels
 from treecore.split.sorting cimport KEY_CODES, code_keys, sort_codes
 
 from treecore.split.medians import Medians
@@ -44,14 +44,13 @@ cdef inline uint32_t occupied(const uint32_t* counts) noexcept nogil:
     return marks
 
 
-cdef inline Py_ssize_t count_codes(Finder self, Stripe stripe, uint32_t n_codes, uint8_t* found) noexcept nogil:
-    """Sum the rows by code. Lists the codes found, ascending, and returns their number."""
+cdef inline void count_rows(Finder self, Stripe stripe, uint32_t n_codes) noexcept nogil:
+    """Sum the node's rows by code."""
     cdef const uint32_t* rows = self.members.rows
     cdef const Pair* pairs = self.members.pairs
     cdef Pair* bins = self.bins
     cdef uint32_t* counts = self.counts
-    cdef Py_ssize_t i, n = 0
-    cdef uint64_t marks
+    cdef Py_ssize_t i
     cdef uint32_t code
     cdef Pair pair
     # In a large node, rows take turns at four copies of the bins: a run of one code then adds four at a time.
@@ -67,6 +66,42 @@ cdef inline Py_ssize_t count_codes(Finder self, Stripe stripe, uint32_t n_codes,
             counts[code] += counts[i * COPY_STRIDE + code]
         memset(bins + i * COPY_STRIDE, 0, n_codes * sizeof(Pair))
         memset(counts + i * COPY_STRIDE, 0, n_codes * sizeof(uint32_t))
+
+
+cdef inline void count_stored(Finder self, Py_ssize_t n_stored, uint32_t zero, uint32_t n_codes) noexcept nogil:
+    """The same, vectors included, from the stored cells that `gather` listed: the zeros have the rest."""
+    cdef const uint32_t* positions = <const uint32_t*>self.items
+    cdef Py_ssize_t width = 0 if self.members.scalar else self.members.width, i, k, at, code
+    cdef Sum rest = self.members.sum
+    cdef double part
+    memset(self.dense, 0, n_codes * width * sizeof(double))
+    for k in range(width):
+        self.dense[zero * width + k] = self.members.totals[k]
+    for i in range(n_stored):
+        at, code = positions[i], self.codes[i]
+        if code == zero:
+            continue
+        self.bins[code].weight += self.members.pairs[at].weight
+        self.bins[code].total += self.members.pairs[at].total
+        self.counts[code] += 1
+        rest = minus(rest, Sum(1, self.members.pairs[at].weight, self.members.pairs[at].total))
+        for k in range(width):
+            if self.members.labels != NULL:
+                part = self.members.weights[at] * (self.members.labels[at] == k)
+            else:
+                part = self.members.vectors[at * width + k]
+            self.dense[code * width + k] += part
+            self.dense[zero * width + k] -= part
+    if rest.count:
+        self.counts[zero], self.bins[zero] = <uint32_t>rest.count, Pair(rest.weight, rest.total)
+
+
+cdef inline Py_ssize_t list_codes(Finder self, uint32_t n_codes, uint8_t* found) noexcept nogil:
+    """List the codes that were counted, ascending, and return their number."""
+    cdef const uint32_t* counts = self.counts
+    cdef Py_ssize_t i, n = 0
+    cdef uint64_t marks
+    cdef uint32_t code
     if self.members.size > n_codes:
         for code in range(n_codes):
             found[n] = code
@@ -98,7 +133,7 @@ cdef inline void count_vectors(Finder self, Stripe stripe) noexcept nogil:
 
 cdef inline void fill_by_counting(Finder self, Stripe stripe, uint32_t n_codes, Filling* filling) noexcept nogil:
     cdef uint8_t found[257]
-    cdef Py_ssize_t size = count_codes(self, stripe, n_codes, found), ordered = size, i, k
+    cdef Py_ssize_t size = list_codes(self, n_codes, found), ordered = size, i, k
     cdef Py_ssize_t width = self.members.width
     cdef Buckets* b = filling.buckets
     cdef Only count = b.count, weight = b.weight, total = b.total
@@ -108,6 +143,8 @@ cdef inline void fill_by_counting(Finder self, Stripe stripe, uint32_t n_codes, 
     cdef Sum running = Sum(0, 0, 0)
     cdef uint32_t code
     if not self.members.scalar:
+        self.criterion.dense = self.dense
+    if not self.members.scalar and not self.table.sparse:
         if 8 * size > n_codes:
             memset(self.dense, 0, n_codes * width * sizeof(double))
         else:
@@ -115,7 +152,6 @@ cdef inline void fill_by_counting(Finder self, Stripe stripe, uint32_t n_codes, 
                 for i in range(size):
                     self.dense[found[i] * width + k] = 0
         count_vectors(self, stripe)
-        self.criterion.dense = self.dense
     if filling.levels != NULL:
         ordered = 0
     while ordered and found[ordered - 1] >= b.n_values:
@@ -170,11 +206,12 @@ cdef inline void fill_by_sorting(Finder self, Filling* filling) noexcept nogil:
 cdef inline void fill_and_scan(
     Finder self, Py_ssize_t column, const double* keys, int direction, Split* best
 ) noexcept nogil:
-    cdef Py_ssize_t size = self.members.size, i
+    cdef Py_ssize_t size = self.members.size, i, n_stored
     cdef const uint32_t* rows = self.members.rows
     cdef Filling filling = Filling(&self.buckets, NULL, 0)
     cdef const Axis* axis
-    cdef Stripe stripe
+    cdef Stripe stripe = Stripe(NULL, 0, False)
+    cdef uint32_t n_codes = 0
     cdef bint counted = False
     cdef double noise
     self.buckets.n_gaps, self.criterion.dense = 0, NULL
@@ -185,22 +222,28 @@ cdef inline void fill_and_scan(
         axis, stripe = &self.table.bins.axes[column], self.stripe(column)
         self.buckets.n_values = axis.n_values
         filling.levels = &self.levels if axis.unordered else NULL
-        counted = not stripe.wide and self.members.criterion != ABSOLUTE and (
-            size >= FEWEST_COUNTED or (size > 3 and axis.n_values < 64 and self.members.scalar)
+        n_codes = axis.n_values + axis.n_gaps
+        counted = n_codes <= 256 and self.members.criterion != ABSOLUTE and (
+            self.table.sparse or size >= FEWEST_COUNTED or (size > 3 and axis.n_values < 64 and self.members.scalar)
         )
-        if counted:
-            fill_by_counting(self, stripe, axis.n_values + axis.n_gaps, &filling)
-        elif self.table.sparse:
-            self.constant = not self.table.gather(column, rows, size, self.codes)
+        if self.table.sparse:
+            n_stored = self.table.gather(column, rows, size, self.codes, <uint32_t*>self.items if counted else NULL)
+            self.constant = n_stored == 0
             if self.constant:
                 return
+            if counted:
+                count_stored(self, n_stored, self.table.zero_code[column], n_codes)
+        elif counted:
+            count_rows(self, stripe, n_codes)
         elif stripe.wide:
             for i in range(size):
                 self.codes[i] = (<const uint32_t*>stripe.data)[rows[i]]
         else:
             for i in range(size):
                 self.codes[i] = stripe.data[rows[i] * stripe.step]
-    if not counted:
+    if counted:
+        fill_by_counting(self, stripe, n_codes, &filling)
+    else:
         fill_by_sorting(self, &filling)
     self.constant = filling.size + self.buckets.n_gaps < 2
     if self.constant:

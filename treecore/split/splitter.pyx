@@ -221,7 +221,7 @@ cdef class Splitter:
         cdef uint32_t code
         cdef const uint32_t* gathered = self.finder.codes if self.table.sparse else NULL
         if self.table.sparse:
-            self.table.gather(node.feature, rows, size, self.finder.codes)
+            self.table.gather(node.feature, rows, size, self.finder.codes, NULL)
         for i in range(size):
             code = code_at(&stripe, rows[i]) if gathered == NULL else gathered[i]
             left[i] = (code <= last) | marks[code]

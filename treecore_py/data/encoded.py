@@ -8,7 +8,6 @@ import numpy as np
 from treecore.columns import Columns
 
 SPARSE_BLOCK_CELLS = 1 << 21
-FEWEST_THINNED_ROWS = 512  # listing a column for the kernels costs as much as making this many cells dense
 
 
 class Encoded:
@@ -58,20 +57,6 @@ class Encoded:
         for start in range(0, self.n_rows, step):
             rows = slice(start, min(start + step, self.n_rows))
             yield rows, self.take(rows)
-
-    def blocks_of(self, used: np.ndarray) -> Iterator[tuple[slice, "Encoded"]]:
-        """`blocks` for a reader of just some columns. In a sparse table, the others are not made dense."""
-        if not self.sparse or 4 * len(used) > self.data.shape[1] or self.n_rows < FEWEST_THINNED_ROWS:
-            yield from self.blocks()
-            return
-        thin = self.data[:, used]
-        step = max(FEWEST_THINNED_ROWS, 4 * SPARSE_BLOCK_CELLS // max(len(used), 1))
-        for start in range(0, self.n_rows, step):
-            rows = slice(start, min(start + step, self.n_rows))
-            data = [np.zeros(rows.stop - start)] * self.data.shape[1]
-            for column, values in zip(used.tolist(), thin[rows].toarray(order="F").T, strict=True):
-                data[column] = values
-            yield rows, Encoded(data, rows.stop - start)
 
     def to_matrix(self) -> np.ndarray:
         """A (rows, columns) float64 copy."""

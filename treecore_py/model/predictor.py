@@ -10,10 +10,9 @@ from treecore.columns import Columns
 from treecore.keys import Keys
 from treecore.oblique.sums import SumKeys
 from treecore.predict.blocks import BlockPredictor
-from treecore.predict.walk import Walker
+from treecore.predict.walk import StoredCells, Walker
 from treecore_py.data.encoded import Encoded
 from treecore_py.data.schema import Schema
-from treecore_py.model.importances import credits
 from treecore_py.model.trees import LEAF, SUBSET, THRESHOLD, Lists
 from treecore_py.threads import count_threads, map_threads, runs
 
@@ -44,13 +43,6 @@ class Predictor:
         self.n_trees = len(model.trees)
         trees = model.trees
         self.derived = len(trees.sums) > 0 or trees.aggregates is not None or trees.slopes is not None
-
-    @cached_property
-    def _used(self) -> np.ndarray:
-        trees = self.model.trees
-        return np.union1d(
-            credits(trees)[0], np.zeros(0, np.int32) if trees.slopes is None else trees.slopes.column
-        )
 
     @cached_property
     def _walker(self) -> Walker:
@@ -115,15 +107,17 @@ class Predictor:
         if table.n_rows < FEWEST_BLOCK_ROWS and not self.derived and not table.sparse:
             self._walker.run(table.columns(), 0, table.n_rows, first, last, out)
             return
-        for rows, block in table.blocks_of(self._used) if table.sparse else table.blocks():
+        whole = table.sparse and not self.derived  # the walk reads its stored cells as they are
+        for rows, block in [(slice(None), table)] if whole else table.blocks():
             self._route_block(block, out[rows], first, last, n_jobs)
 
     def _route_block(
         self, table: Encoded, out: np.ndarray, first: int, last: int, n_jobs: int | None
     ) -> None:
-        columns, n_trees = table.columns(), last - first
+        n_trees, stored = last - first, table.sparse and not self.derived
+        columns = StoredCells.of(table.data) if stored else table.columns()
         whole_sum = out.itemsize == 8 and n_trees == self.n_trees and table.n_rows >= FEWEST_BLOCK_ROWS
-        blocks = self._blocks if whole_sum else None
+        blocks = self._blocks if whole_sum and not stored else None
         walker = None if blocks else self._walker
 
         def work(rows: tuple[int, int]) -> None:
