@@ -1,8 +1,9 @@
 """From encoded columns to bin codes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, islice
 
 import numpy as np
 from scipy import sparse
@@ -91,15 +92,19 @@ class Binning:
 
     def encode(
         self,
-        tables: Sequence[Encoded],
+        tables: Iterable[Encoded],
         n_rows: int,
         directions: np.ndarray,
         n_threads: int,
         by_column: bool = True,
     ) -> Codes:
         """The codes of `n_rows` rows that come in several tables. `by_column` adds a transposed copy."""
-        if tables and all(table.sparse for table in tables):
-            cells = sparse.vstack([table.data for table in tables], format="csc")
+        rest = iter(tables)  # a worker makes its tables one at a time, and only once
+        head = list(islice(rest, 1))
+        if head and head[0].sparse:
+            head += rest
+        if head and all(table.sparse for table in head):
+            cells = sparse.vstack([table.data for table in head], format="csc")
             if cells.nnz < MOST_SPARSE_SHARE * n_rows * cells.shape[1]:
                 return self._encode_sparse(cells, directions)
         bins, is_narrow = self.bins(), self.n_codes <= BYTE
@@ -117,7 +122,7 @@ class Binning:
                 )
 
         first = 0
-        for table in tables:
+        for table in chain(head, rest):
             for _, block in table.blocks():
                 columns, cells = block.columns(), block.n_rows * bins.size
                 used = n_threads if cells > SERIAL_CELLS else 1
