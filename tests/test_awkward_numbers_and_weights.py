@@ -88,7 +88,7 @@ def test_one_huge_target_or_weight_does_not_round_the_other_rows_away(n_rows):
     X[0] = 99  # so that one split can set the row aside
     model = tc.BoostingRegressor(1, learning_rate=1.0, min_samples_leaf=1, max_bins=None)
     assert model.fit(X, np.r_[1e12, y[1:]]).score(X[1:], y[1:]) > 0.9
-    assert model.fit(X, y, np.r_[1e6, np.ones(n_rows - 1)]).score(X[1:], y[1:]) > 0.9
+    assert model.fit(X, y, np.r_[1e9, np.ones(n_rows - 1)]).score(X[1:], y[1:]) > 0.9
 
 
 @every_kind()
@@ -190,7 +190,8 @@ def test_an_identifier_does_not_win_every_split(estimator):
 
 @every_kind()
 @pytest.mark.parametrize("codes", [None, [0], [2]])
-def test_a_very_sparse_table_gives_the_model_of_its_dense_form(kind, codes):
+def test_a_very_sparse_table_gives_the_model_of_its_dense_form(kind, codes, monkeypatch):
+    monkeypatch.setattr("treecore_py.growth.binning.MOST_DENSE_CELLS", 0)
     rng = np.random.default_rng(0)
     X = np.where(rng.random((900, 60)) < 0.03, rng.choice([-1, 2, np.nan, *rng.normal(size=9)], (900, 60)), 0)
     X[:, 0], X[:, 1], X[:, 2] = rng.normal(size=900), rng.integers(3, size=900), 0

@@ -16,6 +16,7 @@ FAMILIAR = {
     "max_features": None,
     "max_thresholds": None,
 }
+L2 = 2.0
 MOST_ROUNDS = 3000
 MOST_CROSS_VALIDATED_ROWS = 10_000
 MOST_REFITTED_ROWS = 200_000  # past this, the rows held out are not worth a second fit
@@ -50,7 +51,7 @@ def for_size(n_rows: int, given: dict[str, Any]) -> dict[str, Any]:
         "learning_rate": round(between(0.04, 0.06, 0.1), 3),
         "max_leaf_nodes": round(between(16, 28, 63)),
         "min_samples_leaf": max(fewest, round(between(1, 8, 20))),
-        "l2_regularization": 2.0,
+        "l2_regularization": L2,
         "subsample": 0.8,
         "max_features": 0.5,
         "max_thresholds": max(1, n_rows // 1200) if n_rows < 50_000 else None,
@@ -62,6 +63,8 @@ def choose_settings(given: dict[str, Any], n_rows: int, validated: bool) -> Sett
     stopping = given["early_stopping"]
     open_ended = given["n_estimators"] is None and bool(stopping)
     automatic = for_size(n_rows, given) if open_ended else FAMILIAR
+    if "loss" not in given:  # a classifier: where rows are nearly sure, their hessians alone restrain nothing
+        automatic = automatic | {"l2_regularization": L2}
     chosen: dict[str, Any] = {
         name: value if given[name] == "auto" else given[name] for name, value in automatic.items()
     }

@@ -1,6 +1,6 @@
 """The work of a run that is done row by row: by one process for all rows, or by each worker for its share."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple, Protocol
@@ -111,7 +111,7 @@ class LocalShare:
 
 @contextmanager
 def in_process(
-    binning: Binning, tables: Sequence[Encoded], directions: np.ndarray, y: np.ndarray, n_threads: int
+    binning: Binning, tables: Iterable[Encoded], directions: np.ndarray, y: np.ndarray, n_threads: int
 ) -> Iterator[Callable[..., LocalShare]]:
     """Bin the rows of `tables` here, and give the `Place` for runs on them."""
     codes = binning.encode(tables, len(y), directions, n_threads, len(directions) <= MOST_TRANSPOSED_COLUMNS)

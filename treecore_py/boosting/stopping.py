@@ -8,7 +8,7 @@ from treecore.sampling import uniforms
 from treecore_py.boosting.rounds import Rounds
 from treecore_py.growth.progress import Progress
 
-LEAST_PROGRESS = 1e-5  # of all that the loss has fallen: a smaller fall is no reason to go on
+LEAST_PROGRESS = 2e-4  # of all that the loss has fallen: a smaller fall is no reason to go on
 
 
 def dealing_order(y: np.ndarray, seed: int) -> np.ndarray:

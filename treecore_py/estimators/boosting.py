@@ -82,6 +82,8 @@ class Boosting(Estimator):
         validation: Validation | None,
         costs: np.ndarray | None = None,
     ) -> Self:
+        if weights is not None:  # L2 is in units of a typical row, which one huge weight must not change
+            weights = weights / max(float(np.median(weights)), 1e-100)
         groups = read_interactions(inputs.schema, self.interaction_constraints)
         if groups is not None and (self._parameter("oblique") or inputs.linkage is not None):
             raise ValueError(
@@ -127,9 +129,10 @@ class BoostingClassifier(Classifier, Boosting):
         The number of rounds. None lets held-out rows choose it.
     learning_rate, max_leaf_nodes, min_samples_leaf, l2_regularization, subsample, max_features,
     max_thresholds
-        "auto" is 0.1, 31, 20, 0, 1, None and None if `n_estimators` is given, and otherwise suits the size
-        of the table. The values used are in `settings_`. `subsample` is the share of the rows that each tree
-        learns from. Each node draws `max_features` columns, and `max_thresholds` thresholds in each.
+        "auto" is 0.1, 31, 20, 2 (for regression 0), 1, None and None if `n_estimators` is given, and
+        otherwise suits the size of the table. The values used are in `settings_`. `subsample` is the share of
+        the rows that each tree learns from. Each node draws `max_features` columns, and `max_thresholds`
+        thresholds in each.
     early_stopping : bool or "auto"
         True holds out `validation_fraction` of the rows, or uses `X_val`, and keeps the best round once
         `n_iter_no_change` more have not beaten it. "auto" does so when `X_val` is given.

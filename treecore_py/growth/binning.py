@@ -25,6 +25,7 @@ COLUMNS_AT_ONCE = 8  # one cache line of a row of float64
 CELLS_PER_CALL = 1 << 21
 SERIAL_CELLS = 100_000
 MOST_SPARSE_SHARE = 0.08  # of the cells; a fuller table is smaller and faster as bytes
+MOST_DENSE_CELLS = 1 << 26  # up to here bytes cost little, and deep trees grow faster on them
 
 
 def spread_sample(n_rows: int, most: int = EDGE_SAMPLE) -> np.ndarray:
@@ -105,7 +106,7 @@ class Binning:
             head += rest
         if head and all(table.sparse for table in head):
             cells = sparse.vstack([table.data for table in head], format="csc")
-            if cells.nnz < MOST_SPARSE_SHARE * n_rows * cells.shape[1]:
+            if max(cells.nnz / MOST_SPARSE_SHARE, MOST_DENSE_CELLS) < n_rows * cells.shape[1]:
                 return self._encode_sparse(cells, directions)
         bins, is_narrow = self.bins(), self.n_codes <= BYTE
         narrow, wide = np.flatnonzero(is_narrow), np.flatnonzero(~is_narrow)
