@@ -3,6 +3,7 @@ import pytest
 from sklearn.datasets import load_digits, make_friedman1
 from sklearn.ensemble import ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
 from sklearn.metrics import r2_score
+from sklearn.tree import DecisionTreeRegressor
 
 import treecore_py as tc
 from support import awkward_table
@@ -103,3 +104,13 @@ def test_drawn_thresholds_do_as_well_as_extra_trees():
     assert ours.score(X[1000:], y[1000:]) == pytest.approx(peer.score(X[1000:], y[1000:]), abs=0.01)
     trees = ours.model_.trees
     assert np.std(trees.threshold[trees.start[:-1]]) > 0.15
+
+
+@pytest.mark.parametrize("usual", [0.0, -9.0, 9.0])
+def test_exact_splits_on_columns_that_are_mostly_one_value(usual):
+    rng = np.random.default_rng(0)
+    X = np.where(rng.random((3000, 4)) < 0.25, rng.normal(size=(3000, 4)), usual).astype(np.float32)
+    y = np.sin(X).sum(axis=1) + rng.normal(size=3000)
+    ours = tc.ForestRegressor(1, bootstrap=False, max_features=None, max_bins=None, min_samples_leaf=40)
+    peer = DecisionTreeRegressor(min_samples_leaf=40)
+    np.testing.assert_allclose(ours.fit(X, y).predict(X), peer.fit(X, y).predict(X))

@@ -1,7 +1,7 @@
 # Sorting without comparisons to mispredict. An item is a 31-bit code above a position: code << 32 | i.
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from treecore.cpu cimport leading_zeros
 from treecore.maths cimport to_word
@@ -33,23 +33,17 @@ cdef inline void sort_few(const uint32_t* codes, Py_ssize_t size, uint64_t* item
         ties[smaller[i]] += 1
 
 
-cdef inline uint64_t* sort_codes(
-    const uint32_t* codes, Py_ssize_t size, uint64_t* items, uint64_t* spare
+cdef inline uint64_t* sort_items(
+    uint64_t* items, uint64_t* spare, Py_ssize_t size, uint32_t low, uint32_t high
 ) noexcept nogil:
-    """Sort stably into `items` or `spare`, and return which. `codes` is readable to a multiple of 8."""
+    """Radix sort, for codes from `low` to `high`. Returns whichever array holds the result."""
     cdef uint32_t start[1 << DIGIT_BITS]
-    cdef uint32_t low = codes[0], high = codes[0], mask, total
+    cdef uint32_t mask, total
     cdef int bits, digit, passes, shift, _
     cdef uint64_t item, base
     cdef Py_ssize_t i
-    if size <= FEW_ITEMS:
-        sort_few(codes, size, items)
-        return items
-    for i in range(size):
-        low, high = min(low, codes[i]), max(high, codes[i])
-        items[i] = <uint64_t>codes[i] << 32 | <uint64_t>i
     bits = 64 - leading_zeros((high - low) | 1)
-    digit = min(<int>DIGIT_BITS, 64 - leading_zeros(size))
+    digit = min(<int>DIGIT_BITS, 64 - leading_zeros(size | 16))
     passes = (bits + digit - 1) // digit
     digit = (bits + passes - 1) // passes
     mask, shift, base = (1 << digit) - 1, 32, <uint64_t>low << 32
@@ -66,6 +60,40 @@ cdef inline uint64_t* sort_codes(
             start[((item - base) >> shift) & mask] += 1
         items, spare = spare, items
         shift += digit
+    return items
+
+
+cdef inline uint64_t* sort_codes(
+    const uint32_t* codes, Py_ssize_t size, uint64_t* items, uint64_t* spare
+) noexcept nogil:
+    """Sort stably into `items` or `spare`, and return which. `codes` is readable to a multiple of 8."""
+    cdef uint32_t low = codes[0], high = codes[0], usual = codes[size >> 1]
+    cdef Py_ssize_t i, n_other = 0, n_below = 0, at
+    if size <= FEW_ITEMS:
+        sort_few(codes, size, items)
+        return items
+    for i in range(size):
+        low, high = min(low, codes[i]), max(high, codes[i])
+        n_other += codes[i] != usual
+    if 2 * n_other > size:
+        for i in range(size):
+            items[i] = <uint64_t>codes[i] << 32 | <uint64_t>i
+        return sort_items(items, spare, size, low, high)
+    # Most rows have one code, as zeros or gaps do: sort the others, and put those rows in between.
+    at = 0
+    for i in range(size):
+        spare[at] = <uint64_t>codes[i] << 32 | <uint64_t>i
+        at += codes[i] != usual
+    cdef const uint64_t* others = sort_items(spare, spare + n_other, n_other, low, high)
+    while n_below < n_other and others[n_below] >> 32 < usual:
+        n_below += 1
+    at, i = n_below, 0
+    while at < n_below + size - n_other:
+        items[at] = <uint64_t>usual << 32 | <uint64_t>i
+        at += codes[i] == usual
+        i += 1
+    memcpy(items, others, n_below * sizeof(uint64_t))
+    memcpy(items + at, others + n_below, (n_other - n_below) * sizeof(uint64_t))
     return items
 
 
