@@ -114,3 +114,8 @@ def test_exact_splits_on_columns_that_are_mostly_one_value(usual):
     ours = tc.ForestRegressor(1, bootstrap=False, max_features=None, max_bins=None, min_samples_leaf=40)
     peer = DecisionTreeRegressor(min_samples_leaf=40)
     np.testing.assert_allclose(ours.fit(X, y).predict(X), peer.fit(X, y).predict(X))
+
+
+def test_a_target_too_large_to_sum_is_refused():
+    with pytest.raises(ValueError, match="row 2"):
+        tc.ForestRegressor().fit(np.eye(3), [1, 2, -1e308], [0, 1, 1])

@@ -23,6 +23,8 @@ from treecore_py.model.trees import Trees
 from treecore_py.storage import stored
 from treecore_py.threads import count_threads
 
+LARGEST_TARGET = 1e300  # so that the trees' values can be summed
+
 
 class Forest(Estimator):
     """Bagging over any `Target`."""
@@ -261,6 +263,9 @@ class ForestRegressor(Regressor, Forest):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self._check_parameters()
         inputs, numbers, weights, rows = self._read(X, y, sample_weight, several=True)
+        for row in np.nonzero(np.abs(numbers) > LARGEST_TARGET)[0][:1]:
+            given = row if rows is None else rows[row]
+            raise ValueError(f"y is {numbers[row]} in row {given}, and a forest's limit is {LARGEST_TARGET}")
         target = Numbers(numbers, self._parameter("criterion"), weights)
         return self._fit(inputs, target, self._count_rows(X), rows)
 

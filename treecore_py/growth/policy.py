@@ -47,8 +47,8 @@ def grow_best_first(splitter: Splits, root: int, max_leaf_nodes: int) -> None:
     """Split the leaf with the highest gain, and of two equal ones the older, until there are enough."""
     gain = splitter.nodes.gain
     leaves = [(-gain(root), root)]
-    check_stop()
     while len(leaves) < max_leaf_nodes and leaves[0][0] <= 0:
+        check_stop()
         _, node = heappop(leaves)
         left, _ = splitter.split(node, node + 1)
         heappush(leaves, (-gain(left), left))
