@@ -21,6 +21,7 @@ SPARE_ROWS = AHEAD
 
 # For each set of sides that eight rows can take: the left rows ascending, then the right ones descending.
 cdef uint8_t ORDERS[256][8]
+cdef int mask
 for mask in range(256):
     ORDERS[mask] = [i for i in range(8) if mask >> i & 1] + [i for i in range(7, -1, -1) if not mask >> i & 1]
 

@@ -2,6 +2,7 @@ import numpy as np
 
 from treecore.keys import KeySearch
 from treecore.linked.evaluate import Evaluator
+from treecore.linked.rules import RULE as RULE
 
 STRATEGIES: tuple[str, ...]
 

@@ -1,3 +1,5 @@
+from typing import final
+
 import numpy as np
 
 from treecore.codes import Codes
@@ -6,6 +8,7 @@ from treecore.nodes import Nodes
 from treecore_py.growth.targets import RowStatistics
 from treecore_py.stream.state import Rules
 
+@final
 class Learner:
     def __init__(
         self,
