@@ -122,6 +122,9 @@ cdef class HistogramSplitter:
 
     def smaller_side(self, Py_ssize_t leaf):
         """The child whose histogram `split` will ask for: 0 for the left, 1 for the right."""
+        return self.side_to_build(leaf)
+
+    cdef inline int side_to_build(self, Py_ssize_t leaf) noexcept nogil:
         return 2 * self.kept(leaf).left.count > self.nodes.at(leaf).count
 
     def steps(self, double[::1] out):
@@ -166,7 +169,7 @@ cdef class HistogramSplitter:
         self.set_sums(left, part)
         self.set_sums(left + 1, minus(whole, part))
         self.rows.part(self.nodes, parent)
-        cdef Py_ssize_t smaller = left + (2 * part.count > whole.count), larger = 2 * left + 1 - smaller
+        cdef Py_ssize_t smaller = left + self.side_to_build(parent), larger = 2 * left + 1 - smaller
         self.kept(larger).histogram, self.kept(parent).histogram = self.kept(parent).histogram, NULL
         if not self.splittable(larger):
             return self.release(larger)
