@@ -36,6 +36,18 @@ def spread_sample(n_rows: int, most: int = EDGE_SAMPLE) -> np.ndarray:
     return start[:-1] + (uniforms(0, 0, most) * np.diff(start)).astype(np.int64)
 
 
+def sparse_edges(
+    cells: sparse.csc_array, column: int, codes: np.ndarray, max_bins: int, exact: bool
+) -> np.ndarray:
+    """One column's edges, from its stored cells and the number of its zeros."""
+    n_rows, stored = cells.shape[0], cells.data[cells.indptr[column] : cells.indptr[column + 1]]
+    values = np.concatenate([stored, np.zeros(int(len(stored) < n_rows))])
+    n_zeros = n_rows - len(values)
+    if len(codes):
+        values, n_zeros = values[~np.isin(values, codes)], n_zeros * (0 not in codes)
+    return find_edges(np.sort(values), max_bins, exact, n_zeros)
+
+
 @dataclass(frozen=True, eq=False)
 class Binning:
     """Each column's bins. With `exact`, each value has its own, and `edges` are the values."""
@@ -58,24 +70,20 @@ class Binning:
                 return min(max_bins, BYTE - 1 - len(codes[column]))
             return min(max_bins or len(rows), len(rows))
 
+        if table.sparse:
+            by_column = table.data[rows].tocsc()
+            by_cells = (
+                () if n_levels else sparse_edges(by_column, j, codes[j], most_bins(j), exact)
+                for j, n_levels in enumerate(levels)
+            )
+            return cls(schema, Lists.of(by_cells), exact)
+        columns, ordered = table.columns(), np.flatnonzero(np.equal(levels, 0))
+
         def edges_of(chosen: np.ndarray) -> list[np.ndarray]:
             values = gather(columns, rows, chosen, codes)
             values.sort()
             return [find_edges(own, most_bins(j), exact) for j, own in zip(chosen, values, strict=True)]
 
-        def sparse_edges(column: int) -> np.ndarray:
-            stored = by_column.data[by_column.indptr[column] : by_column.indptr[column + 1]]
-            values = np.concatenate([stored, np.zeros(int(len(stored) < len(rows)))])
-            n_zeros = len(rows) - len(values)
-            if len(codes[column]):
-                values, n_zeros = values[~np.isin(values, codes[column])], n_zeros * (0 not in codes[column])
-            return find_edges(np.sort(values), most_bins(column), exact, n_zeros)
-
-        ordered = np.flatnonzero(np.equal(levels, 0))
-        if table.sparse:
-            by_column = table.data[rows].tocsc()
-            return cls(schema, Lists.of(() if n else sparse_edges(j) for j, n in enumerate(levels)), exact)
-        columns = table.columns()
         groups = [ordered[a:b] for a, b in runs(len(ordered), COLUMNS_AT_ONCE)]
         found = map_threads(edges_of, groups, n_threads if len(rows) * len(ordered) > SERIAL_CELLS else 1)
         edges = (own for group in found for own in group)
