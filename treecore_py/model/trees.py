@@ -110,7 +110,7 @@ class Trees:
     child: np.ndarray  # int32: the left child, counted from the root and after its parent; the right is next
     threshold: np.ndarray  # float64
     gaps: np.ndarray  # uint16
-    weight: np.ndarray  # float64: the training weight that reached the node; unweighted, the number of rows
+    weight: np.ndarray  # float64: the training weight that reached the node; in boosting, its rows
     gain: np.ndarray  # float32: the split's gain, on a scale that the trees share
     values: np.ndarray  # float64 (rows, width)
     subsets: Lists = field(default_factory=Lists)
