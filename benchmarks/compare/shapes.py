@@ -1,6 +1,6 @@
 """How many times faster each call is than the peer's: LightGBM for boosting, scikit-learn for the rest.
 
-python -m benchmarks.compare.shapes [--shapes "mostly gaps" ...] [--estimators boosting ...] [--threads 2]
+python -m benchmarks.compare.shapes [--shapes "mostly gaps" ...] [--estimators TreeRegressor ...] [--threads 2]
 """
 
 import argparse
@@ -9,65 +9,65 @@ import sys
 import time
 import warnings
 from functools import partial
+from typing import Any
 
 import lightgbm
-import pandas as pd
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.tree import DecisionTreeClassifier
+from sklearn import ensemble, tree
 
 from benchmarks.compare.measure import header, race, row
-from benchmarks.suite.shapes import ESTIMATORS, ROUNDS, SHAPES, TREES, build, calls, shaped
+from benchmarks.suite.calls import CALLS, ESTIMATORS, ROUNDS, TREES, build, calls, response
+from benchmarks.suite.shapes import SHAPES, shaped
 
-CALLS = ["fit", "predict", "apply", "importances", "save", "load"]
+
+def peer(estimator: str, threads: int) -> Any:
+    if estimator.startswith("Boosting"):
+        kind = getattr(lightgbm, estimator.replace("Boosting", "LGBM"))
+        return kind(n_estimators=ROUNDS, n_jobs=threads, verbose=-1)
+    if estimator.startswith("Forest"):
+        share = build(estimator, threads).max_features
+        return getattr(ensemble, f"Random{estimator}")(TREES, max_features=share, n_jobs=threads)
+    return getattr(tree, f"Decision{estimator}")()
 
 
-def peer(estimator: str, threads: int):
-    if estimator == "boosting":
-        return lightgbm.LGBMClassifier(n_estimators=ROUNDS, n_jobs=threads, verbose=-1)
-    return (
-        RandomForestClassifier(TREES, n_jobs=threads) if estimator == "forest" else DecisionTreeClassifier()
-    )
+def ratios(ours: tuple[Any, Any, Any], theirs: tuple[Any, Any, Any], which: list[str] = CALLS) -> list[Any]:
+    """Our seconds to fit, then the peer's time over ours for each call. A side is an estimator, X and y."""
+    sides, first_fit = {}, {}
+    for name, (model, X, y) in {"ours": ours, "peer": theirs}.items():
+        start = time.perf_counter()
+        model.fit(X, y)
+        first_fit[name] = time.perf_counter() - start
+        sides[name] = calls(model, X, y)
+    times = {"fit": first_fit}
+    for call in which:
+        if call != "fit" or max(first_fit.values()) < 0.3:
+            times[call] = race({name: sides[name][call] for name in sides}, 0.02)[0]
+    found = [times[call]["peer"] / times[call]["ours"] for call in which]
+    return [f"{times['fit']['ours']:.2g}", *(f"{r:.0f}" if r >= 10 else f"{r:.2g}" for r in found)]
 
 
 def compare(shape: str, estimator: str, threads: int) -> None:
-    X, y = shaped(shape)
-    plain = X
-    if estimator != "boosting" and isinstance(X, pd.DataFrame):  # scikit-learn takes no categories
-        plain = X.assign(**{name: X[name].cat.codes for name in X.select_dtypes("category")})
-    sides, first_fit = {}, {}
-    for name, model, table in (
-        ("ours", build(estimator, threads), X),
-        ("peer", peer(estimator, threads), plain),
-    ):
-        start = time.perf_counter()
-        model.fit(table, y)
-        first_fit[name] = time.perf_counter() - start
-        sides[name] = calls(model, table, y)
-    times = [
-        first_fit
-        if call == "fit" and first_fit["ours"] > 0.05
-        else race({n: sides[n][call] for n in sides}, 0.02)[0]
-        for call in CALLS
-    ]
-    row([shape, estimator, times[0]["ours"], *(f"{taken['peer'] / taken['ours']:.1f}" for taken in times)])
+    table, model = shaped(shape), build(estimator, threads)
+    y = response(model, table)
+    plain = table.X if estimator.startswith("Boosting") else table.coded
+    row([shape, estimator, *ratios((model, table.X, y), (peer(estimator, threads), plain, y))])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--shapes", nargs="+", default=SHAPES)
-    parser.add_argument("--estimators", nargs="+", default=ESTIMATORS)
+    parser.add_argument("--shapes", nargs="*", default=SHAPES)
+    parser.add_argument("--estimators", nargs="*", default=list(ESTIMATORS))
     parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--imports", action="store_true", help="time the imports too")
     given = parser.parse_args()
     warnings.simplefilter("ignore")
     header("table", "estimator", "our fit, s", *CALLS)
     for estimator in given.estimators:
         for shape in given.shapes:
             compare(shape, estimator, given.threads)
-    modules = ["treecore_py", "lightgbm", "sklearn.ensemble"]
-    times, _ = race(
-        {name: partial(subprocess.run, [sys.executable, "-c", f"import {name}"]) for name in modules}
-    )
-    print("\nImport, s:", ", ".join(f"{name} {taken:.2f}" for name, taken in times.items()))
+    if given.imports:
+        modules = ["treecore_py", "lightgbm", "sklearn.ensemble"]
+        jobs = {name: partial(subprocess.run, [sys.executable, "-c", f"import {name}"]) for name in modules}
+        print("\nImport, s:", ", ".join(f"{name} {taken:.2f}" for name, taken in race(jobs, 3)[0].items()))
 
 
 if __name__ == "__main__":
