@@ -94,6 +94,22 @@ def test_columns_are_matched_by_name(library, n_rows, text):
     assert_array_equal(np.transpose(columns), values[:n_rows])
 
 
+@pytest.mark.parametrize("n_rows", [5, 40, 2500])
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame])
+def test_a_wide_frame_is_read_as_its_columns_are_one_by_one(library, n_rows):
+    rng = np.random.default_rng(0)
+    types = ["f8", "f4", "i8", "u1", "?", "M8[us]"] * 10
+    columns = {f"c{j}": rng.integers(0, 3, n_rows).astype(dtype) for j, dtype in enumerate(types)}
+    columns["holes"] = [None, *range(1, n_rows)]
+    options = {"categorical_features": ["c2"], "missing_values": {"c6": 1}}
+    schema, table = read_table(library(columns), **options)
+    expected, one_by_one = read_table(columns, **options)
+    assert schema == expected and list(schema.special) == [2, 5, 6, *range(11, 60, 6)]
+    assert [column.kind for column in schema.columns[2:6]] == ["category", "number", "boolean", "datetime"]
+    for found in table, encode(schema, library(dict(reversed(columns.items())))):
+        assert_array_equal(found.to_matrix(), one_by_one.to_matrix())
+
+
 def test_missing_and_duplicate_names_are_refused():
     schema, _ = read_table(pd.DataFrame({"income": [1], "age": [2]}))
     with pytest.raises(ValueError, match=r"lacks the column 'income'.*nearest name is 'Income '"):

@@ -8,12 +8,13 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from treecore_py.data.cells import EXACT_INTEGERS, Cells
-from treecore_py.data.describe import describe, has_huge_integers
+from treecore_py.data.declared import Declared
+from treecore_py.data.describe import has_huge_integers
 from treecore_py.data.encoded import Encoded
 from treecore_py.data.encoding import encode_column, naming
 from treecore_py.data.frames import read_cells
 from treecore_py.data.schema import Schema
-from treecore_py.data.tables import match_columns, read_options
+from treecore_py.data.tables import match_columns
 from treecore_py.data.text import MANY_CODES
 
 Result = TypeVar("Result")
@@ -145,20 +146,21 @@ def read_batches(
 ) -> tuple[Schema, "Batched"]:
     """As `read_table`, but it keeps only the columns' levels."""
     n_rows = X.n_rows if rows is None else len(rows)
-    outline, categorical, add_codes = read_options(X.labels, n_rows, categorical_features, missing_values)
+    declared = Declared(X.labels, n_rows, categorical_features, missing_values)
+    outline, categorical = declared.outline, declared.categorical
     found: dict[int, Any] = {
         j: None if j in categorical else X.example(label) for j, label in enumerate(X.labels)
     }
     if unread := [j for j, example in found.items() if example is None]:
-        declared = {outline.names[j]: j in categorical for j in unread}
-        found |= zip(unread, gather_examples(X, [X.labels[j] for j in unread], declared, rows), strict=True)
+        listed = {outline.names[j]: j in categorical for j in unread}
+        found |= zip(unread, gather_examples(X, [X.labels[j] for j in unread], listed, rows), strict=True)
     columns = []
     for j, name in enumerate(outline.names):
         # Whether text is taken for codes depends on the number of rows, up to this many.
         repeated = np.arange(max(len(found[j]), min(n_rows, 2 * MANY_CODES))) % len(found[j])
         with naming(name):
-            columns.append(add_codes(describe(name, read_cells(found[j].take(repeated)), j in categorical)))
-    schema = Schema(tuple(columns), outline.named)
+            columns.append(declared.describe(j, read_cells(found[j].take(repeated))))
+    schema = Schema(columns, outline.named)
     return schema, Batched(X, schema, rows)
 
 

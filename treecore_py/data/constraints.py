@@ -23,8 +23,9 @@ def suggestion(name: str, names: Iterable[str]) -> str:
 def find_column(schema: Schema, name_or_position: Any, what: str) -> int:
     """The position of a column. `what` is the parameter that points at it, for messages."""
     key, width = name_or_position, len(schema.columns)
-    named = schema.positions.get(str(key))
-    if isinstance(key, Integral) and not isinstance(key, bool):
+    whole = isinstance(key, Integral) and not isinstance(key, bool)
+    named = schema.positions.get(str(key)) if schema.named or not whole else None
+    if whole:
         position = int(key)
         if 0 <= position < width and named not in (None, position):
             raise ValueError(
@@ -113,7 +114,8 @@ def _directions_by_position(schema: Schema, given: Any) -> dict[int, Any]:
             f"{what} must be a dict by column, or one of -1, 0, +1 for each column, not {given!r}"
         )
     _check_length(schema, given, what)
-    return dict(enumerate(given))
+    listed = given.tolist() if isinstance(given, np.ndarray) else given
+    return {j: direction for j, direction in enumerate(listed) if type(direction) is not int or direction}
 
 
 def _is_list(given: Any) -> bool:

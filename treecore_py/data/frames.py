@@ -12,22 +12,23 @@ from narwhals import dependencies as libraries
 from treecore_py.data.cells import Cells, factorize, from_array, from_distinct, from_objects
 
 SHORT = 512  # a polars column of fewer rows is read faster as a list than by queries
+COPIED_ROWS = 2048  # up to here, copying polars' numeric columns at once costs less than asking for each
 
 
 @dataclass(slots=True)
 class Frame:
     """A table with labelled columns.
 
-    `column(j)` is column j as its library holds it. The other two are quicker ways to a short table, and may
-    copy it. `cells(exact)` is all of it as one array, in which, if `exact`, no integer has become a float.
-    `numbers(positions)` is those columns as one numeric array, or None if some are of another type.
+    `column(j)` is column j as its library holds it. The other two are quicker, and may copy a short table.
+    `cells(exact)` is all of it as one array, in which, if `exact`, no integer has become a float.
+    `numbers(positions)` has, by position, those of the columns that an array of numbers holds exactly.
     """
 
     labels: list[Any]
     n_rows: int
     column: Callable[[int], Any]
     cells: Callable[[bool], np.ndarray] | None = None
-    numbers: Callable[[list[int]], np.ndarray | None] | None = None
+    numbers: Callable[[list[int]], dict[int, np.ndarray]] | None = None
 
 
 def as_frame(X: Any) -> Frame | None:
@@ -86,20 +87,29 @@ def _pandas_frame(X: Any) -> Frame:
     def column(j: int) -> Any:
         return X[labels[j]] if type(labels[j]) is str and X.columns.is_unique else X.iloc[:, j]
 
-    def numbers(positions: list[int]) -> np.ndarray | None:
-        part = X if positions == list(range(len(labels))) else X.take(positions, axis=1)
-        plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in set(part.dtypes.values))
-        return part.to_numpy(np.float64) if plain else None
+    def numbers(positions: list[int]) -> dict[int, np.ndarray]:
+        # The private method builds no Series, which makes it twenty times as fast.
+        array_at = getattr(X, "_get_column_array", None) or (lambda j: column(j).values)
+        arrays = zip(positions, map(array_at, positions), strict=True)
+        return {j: array for j, array in arrays if type(array) is np.ndarray and array.dtype.kind in "fiub"}
 
     return Frame(labels, len(X), column, lambda exact: X.to_numpy(object if exact else None), numbers)
 
 
-def _polars_numbers(X: Any, positions: list[int]) -> np.ndarray | None:
+def _polars_numbers(X: Any, positions: list[int]) -> dict[int, np.ndarray]:
     import polars as pl
 
-    part = X if positions == list(range(X.width)) else X[:, positions]
-    plain = set(map(type, part.dtypes)) <= {pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8}
-    return part.to_numpy() if plain else None
+    types, floats = list(map(type, X.dtypes)), {pl.Float64, pl.Float32}
+    found: dict[int, np.ndarray] = {}
+    for dtype in set(types) & {*floats, pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt8, pl.Boolean}:
+        alike = [j for j in positions if types[j] is dtype]
+        if X.height <= COPIED_ROWS and len(alike) > 8:
+            arrays = (X if alike == list(range(X.width)) else X[:, alike]).to_numpy().T
+        else:
+            arrays = [X.to_series(j).to_numpy() for j in alike]
+        exact = "f" if dtype in floats else "iub"  # nulls turn the other types into floats or objects
+        found |= {j: array for j, array in zip(alike, arrays, strict=True) if array.dtype.kind in exact}
+    return found
 
 
 def _polars_cells(X: Any) -> np.ndarray:

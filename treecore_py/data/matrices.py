@@ -7,10 +7,11 @@ import numpy as np
 from scipy import sparse
 
 from treecore_py.data.cells import Cells, from_array, from_objects, readable
-from treecore_py.data.describe import describe, has_huge_integers, refuse_merged_integers
+from treecore_py.data.declared import Declared
+from treecore_py.data.describe import has_huge_integers, refuse_merged_integers
 from treecore_py.data.encoded import Encoded
 from treecore_py.data.encoding import encode_cells, encode_column, encode_values
-from treecore_py.data.schema import LEVELLED, Column, Schema
+from treecore_py.data.schema import LEVELLED, ColumnList, Schema
 from treecore_py.data.text import GAP_WORDS, parse
 
 FEW_ROWS = 16  # up to here, Python objects for all cells cost less than arrays for all columns
@@ -62,14 +63,16 @@ def matrix_cells(X: Any, j: int, categorical: bool = True) -> Cells:
     return cells
 
 
-def describe_matrix(outline: Schema, X: Any, categorical: set[int]) -> list[Column]:
-    columns = [Column(name, "boolean" if X.dtype == bool else "number") for name in outline.names]
-    for j in categorical:
-        columns[j] = describe(columns[j].name, matrix_cells(X, j), categorical=True)
+def describe_matrix(declared: Declared, X: Any) -> Schema:
+    """The schema of a matrix of numbers."""
+    outline, width = declared.outline, X.shape[1]
+    if X.dtype == bool:
+        outline = Schema(ColumnList(np.ones(width, bool), None, {}), named=False)
     if has_huge_integers(X.data if sparse.issparse(X) else X):
-        for j in sorted(set(range(len(columns))) - categorical):
-            refuse_merged_integers(columns[j].name, matrix_cells(X, j).values)
-    return columns
+        for j in sorted(set(range(width)) - declared.categorical):
+            refuse_merged_integers(outline.names[j], matrix_cells(X, j).values)
+    coded = {j: declared.with_codes(j, outline.columns[j]) for j in declared.codes}
+    return outline.having(coded | {j: declared.describe(j, matrix_cells(X, j)) for j in declared.categorical})
 
 
 def encode_matrix(schema: Schema, X: Any) -> Encoded:

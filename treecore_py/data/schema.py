@@ -1,8 +1,9 @@
 """What a model knows about its input columns."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -55,17 +56,85 @@ class Column:
         return {rounded: code for rounded, code in pairs if rounded not in self.codes}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
+class ColumnList(Sequence[Column]):
+    """Reads as a tuple of columns, but a wide table needs no object for each of its plain ones."""
+
+    boolean: np.ndarray  # bool (columns,): the plain columns that hold booleans
+    labels: list[str] | None  # None stands for x0, x1, ...
+    special: dict[int, Column]  # by ascending position: all but the numbers and booleans that have no codes
+
+    @classmethod
+    def of(cls, columns: Iterable[Column]) -> Self:
+        columns = list(columns)
+        return cls(np.zeros(len(columns), bool), [c.name for c in columns], {}).having(
+            dict(enumerate(columns))
+        )
+
+    def having(self, changed: dict[int, Column]) -> Self:
+        """With other columns, of the same names, at some positions."""
+        boolean, special = self.boolean.copy(), {}
+        for j, column in sorted((self.special | changed).items()):
+            plain = column.kind in NUMERIC and column.levels == column.codes == ()
+            boolean[j] = plain and column.kind == "boolean"
+            if not plain:
+                special[j] = column
+        return type(self)(boolean, self.labels, special)
+
+    def name(self, j: int) -> str:
+        return f"x{j}" if self.labels is None else self.labels[j]
+
+    def __len__(self) -> int:
+        return len(self.boolean)
+
+    def __getitem__(self, at: Any) -> Any:
+        if isinstance(at, slice):
+            return self._all[at]
+        j = range(len(self.boolean))[at]
+        return self.special.get(j) or Column(self.name(j), "boolean" if self.boolean[j] else "number")
+
+    def __iter__(self) -> Iterator[Column]:
+        return iter(self._all)
+
+    def __add__(self, more: Iterable[Column]) -> tuple[Column, ...]:
+        return (*self, *more)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ColumnList | tuple) and self._all == tuple(other)
+
+    def __hash__(self) -> int:
+        return hash(self._all)
+
+    @cached_property
+    def _all(self) -> tuple[Column, ...]:
+        return tuple(map(self.__getitem__, range(len(self))))
+
+
+@dataclass(frozen=True, init=False)
 class Schema:
     """The columns in order. Unless `named`, the names are x0, x1, ... and input is matched by position."""
 
-    columns: tuple[Column, ...]
+    columns: ColumnList
     named: bool
+
+    def __init__(self, columns: Iterable[Column], named: bool) -> None:
+        vars(self).update(
+            columns=columns if type(columns) is ColumnList else ColumnList.of(columns), named=named
+        )
+
+    @property
+    def special(self) -> dict[int, Column]:
+        """The columns with levels, codes, dates or times, by ascending position. A wide table has few."""
+        return self.columns.special
+
+    def having(self, changed: dict[int, Column]) -> "Schema":
+        """With other columns, of the same names, at some positions."""
+        return Schema(self.columns.having(changed), self.named) if changed else self
 
     @cached_property
     def names(self) -> list[str]:
         """The names in order. The list is shared, so it must not be changed."""
-        return [column.name for column in self.columns]
+        return self.columns.labels or list(map(self.columns.name, range(len(self.columns))))
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -75,4 +144,4 @@ class Schema:
     @cached_property
     def recoded(self) -> list[int]:
         """The positions of the columns in which a number need not stand for itself."""
-        return [j for j, c in enumerate(self.columns) if c.kind not in NUMERIC or c.rounded_codes]
+        return [j for j, c in self.special.items() if c.kind not in NUMERIC or c.rounded_codes]

@@ -1,15 +1,14 @@
 """Whole tables: reading one for fitting, and encoding one for a schema that is already known."""
 
 import warnings
-from collections import Counter
-from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from treecore_py.data.cells import IN_PLACE, readable
-from treecore_py.data.constraints import find_column, find_columns, suggestion
-from treecore_py.data.describe import describe, with_codes
+from treecore_py.data.constraints import suggestion
+from treecore_py.data.declared import Declared, read_labels
+from treecore_py.data.describe import refuse_merged_integers
 from treecore_py.data.encoded import Encoded
 from treecore_py.data.encoding import decode, encode_cells, encode_column, naming
 from treecore_py.data.frames import Frame, as_frame, read_cells
@@ -25,8 +24,6 @@ from treecore_py.data.matrices import (
 from treecore_py.data.schema import Column, Schema
 
 __all__ = ["count_rows", "decode", "encode", "read_table"]
-
-SHORT_FRAME = 4096  # up to these rows, copying the numeric columns costs less than asking for each
 
 
 def count_rows(X: Any) -> int:
@@ -49,33 +46,31 @@ def read_table(
     shape = X.shape if frame is None else (frame.n_rows, len(frame.labels))
     n_rows = shape[0] if rows is None else len(rows)
     labels = range(shape[1]) if frame is None else frame.labels
-    outline, categorical, add_codes = read_options(labels, n_rows, categorical_features, missing_values)
+    declared = Declared(labels, n_rows, categorical_features, missing_values)
 
     if frame is None and is_numeric(X):
         X = X if rows is None else X[rows]
-        schema = Schema(tuple(map(add_codes, describe_matrix(outline, X, categorical))), named=False)
+        schema = describe_matrix(declared, X)
         return schema, encode_matrix(schema, X)
 
-    columns, data = [], []
-    for j, name in enumerate(outline.names):
+    plain = [j for j in range(shape[1]) if j not in declared.categorical and j not in declared.codes]
+    ready = {} if frame is None or frame.numbers is None else frame.numbers(plain)
+    described, data = {}, []
+    for j, name in enumerate(declared.outline.names):
+        if (numbers := ready.get(j)) is not None:
+            numbers = numbers if rows is None else numbers[rows]
+            if numbers.dtype.kind == "b":
+                described[j] = Column(name, "boolean")
+            elif numbers.dtype.kind != "f":
+                refuse_merged_integers(name, numbers)
+            data.append(readable(numbers))
+            continue
         with naming(name):
-            cells = matrix_cells(X, j, j in categorical) if frame is None else read_cells(frame.column(j))
+            cells = read_cells(frame.column(j)) if frame else matrix_cells(X, j, j in declared.categorical)
             cells = cells.take(rows)
-            columns.append(add_codes(describe(name, cells, j in categorical)))
-            data.append(encode_cells(columns[j], cells))
-    return Schema(tuple(columns), outline.named), Encoded(data, n_rows)
-
-
-def read_options(
-    labels: Any, n_rows: int, categorical_features: Any, missing_values: Any
-) -> tuple[Schema, set[int], Callable[[Column], Column]]:
-    """A table's names, the positions of its declared categories, and what gives a column its codes."""
-    if n_rows == 0 or len(labels) == 0:
-        what, shape = "feature" if n_rows else "sample", (n_rows, len(labels))
-        raise ValueError(f"X has 0 {what}(s) (shape={shape}) while a minimum of 1 is required.")
-    outline = _outline(labels)
-    categorical = _categorical_positions(outline, categorical_features)
-    return outline, categorical, _code_adder(outline, missing_values)
+            described[j] = declared.describe(j, cells)
+            data.append(encode_cells(described[j], cells))
+    return declared.outline.having(described), Encoded(data, n_rows)
 
 
 def encode(schema: Schema, X: Any) -> Encoded:
@@ -104,32 +99,6 @@ def _check_width(schema: Schema, width: int) -> None:
         )
 
 
-def _outline(labels: Any) -> Schema:
-    """A schema that has only its names. The labels 0, 1, 2, ... are positions, not names."""
-    named = list(labels) != list(range(len(labels)))
-    names = [str(label) if named else f"x{label}" for label in labels]
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise ValueError(f"X has {count} columns named {name!r}; duplicate names cannot be told apart")
-    return Schema(tuple(map(Column, names)), named)
-
-
-def _categorical_positions(outline: Schema, given: Any) -> set[int]:
-    if given is None or (isinstance(given, str) and given == "from_dtype"):
-        return set()
-    return set(find_columns(outline, given, "categorical_features"))
-
-
-def _code_adder(outline: Schema, missing_values: Any) -> Callable[[Column], Column]:
-    """A function that gives a column its share of `missing_values`."""
-    if missing_values is None:
-        return lambda column: column
-    if not isinstance(missing_values, Mapping):
-        return lambda column: with_codes(column, missing_values, shared=True)
-    own = {outline.names[find_column(outline, key, "missing_values")]: v for key, v in missing_values.items()}
-    return lambda column: with_codes(column, own.get(column.name), shared=False)
-
-
 def _encode_frame(schema: Schema, frame: Frame) -> Encoded:
     in_order = frame.labels == schema.names
     places = list(range(len(frame.labels))) if in_order else match_columns(schema, frame.labels)
@@ -138,23 +107,19 @@ def _encode_frame(schema: Schema, frame: Frame) -> Encoded:
         few = encode_few(schema, cells if in_order else cells[:, places], lambda j: frame.column(places[j]))
         if few is not None:
             return Encoded(few, frame.n_rows)
-    ready: dict[int, np.ndarray] = {}
-    plain = sorted(set(range(len(places))).difference(schema.recoded))
-    if frame.n_rows <= SHORT_FRAME and frame.numbers is not None and len(plain) > 4:
-        numbers = frame.numbers([places[j] for j in plain])
-        if numbers is not None and not schema.recoded:
-            return Encoded(readable(numbers), frame.n_rows)
-        if numbers is not None:
-            ready = dict(zip(plain, readable(numbers).T, strict=True))
+    recoded = {places[j] for j in schema.recoded}
+    ready = {} if frame.numbers is None else frame.numbers([at for at in places if at not in recoded])
     data = [
-        ready[j] if j in ready else encode_column(column, frame.column(places[j]))
-        for j, column in enumerate(schema.columns)
+        readable(ready[at]) if at in ready else encode_column(schema.columns[j], frame.column(at))
+        for j, at in enumerate(places)
     ]
     return Encoded(data, frame.n_rows)
 
 
 def match_columns(schema: Schema, labels: list[Any]) -> list[int]:
     """The position among `labels` of each column of the schema."""
+    if not schema.named and labels == list(range(len(schema.columns))):
+        return labels
     names = [f"x{label}" if type(label) is int and not schema.named else str(label) for label in labels]
     places = {name: j for j, name in enumerate(names)}
     missing = [name for name in schema.names if name not in places]
@@ -169,5 +134,5 @@ def match_columns(schema: Schema, labels: list[Any]) -> list[int]:
             warnings.warn(_BY_POSITION, UserWarning, stacklevel=4)
         return list(range(len(labels)))
     if len(places) < len(names):
-        _outline([name for name in names if name in schema.positions])
+        read_labels([name for name in names if name in schema.positions])
     return [places[name] for name in schema.names]

@@ -1,5 +1,6 @@
 """Checks of a model that came from outside, after which no kernel can read out of bounds."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, get_args
 
@@ -72,10 +73,22 @@ def check_model(model: Model) -> None:
 
 def check_schema(schema: Any) -> None:
     """`schema` must be a Schema of sound columns with distinct names."""
-    require(isinstance(schema, Schema) and type(schema.columns) is tuple, "the schema is missing")
-    for column in schema.columns:
+    require(isinstance(schema, Schema), "the schema is missing")
+    columns, labels = schema.columns, schema.columns.labels
+    check_array(columns.boolean, "boolean", np.bool_, None)
+    if labels is not None:
+        named = type(labels) is list and len(labels) == len(columns) and set(map(type, labels)) <= {str}
+        require(named, "a column has no name")
+        require(len(set(labels)) == len(labels), "two columns have one name")
+    require(type(columns.special) is dict, "the schema is missing")
+    last = -1
+    for j, column in columns.special.items():
         check_column(column)
-    require(len(set(schema.names)) == len(schema.columns), "two columns have one name")
+        require(
+            type(j) is int and last < j < len(columns) and column.name == columns.name(j),
+            "a column is out of place",
+        )
+        last = j
 
 
 def check_column(column: Any) -> None:
@@ -105,13 +118,12 @@ def _check_levels_and_codes(column: Column) -> None:
         check_indices(np.array(codes, np.float64), f"a missing-value code of {where}", len(levels))
 
 
-def check_directions(directions: Any, columns: tuple[Column, ...]) -> None:
+def check_directions(directions: Any, columns: Sequence[Column]) -> None:
     """`directions` must be -1, 0 or +1 for each column, and 0 for an unordered category."""
     check_array(directions, "directions", np.int8, len(columns))
     require(((directions >= -1) & (directions <= 1)).all(), "a direction is not -1, 0 or +1")
-    require(
-        all(columns[j].kind != "category" for j in np.flatnonzero(directions)), "a category has a direction"
-    )
+    directed = np.flatnonzero(directions).tolist()
+    require(all(columns[j].kind != "category" for j in directed), "a category has a direction")
 
 
 def check_lists(lists: Any, name: str) -> None:
@@ -129,10 +141,9 @@ class _ColumnKinds:
     def __init__(self, schema: Schema) -> None:
         self.unordered = np.zeros(len(schema.columns), bool)
         # Converted models also split plain numbers by subsets, of whole numbers that float32 holds.
-        self.n_levels = np.full(len(schema.columns), 2**24)
-        for j, column in enumerate(schema.columns):
-            if column.kind != "number" or column.codes:
-                self.unordered[j], self.n_levels[j] = column.kind == "category", len(column.levels)
+        self.n_levels = np.where(schema.columns.boolean, 0, 2**24)
+        for j, column in schema.special.items():
+            self.unordered[j], self.n_levels[j] = column.kind == "category", len(column.levels)
 
 
 def _check_link(model: Model) -> None:

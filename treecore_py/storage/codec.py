@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from treecore_py.data.schema import Column, Schema
+from treecore_py.data.schema import Column, ColumnList, Schema
 from treecore_py.data.values import to_level
 from treecore_py.model.checks import check_model, require
 from treecore_py.model.model import Model
@@ -20,7 +20,7 @@ from treecore_py.storage.arrays import ALIGNMENT, ArrayReader, ArrayWriter, coun
 from treecore_py.storage.parameters import SPLITTERS, NotSaved, splitter_arguments
 from treecore_py.storage.registry import CLASSES, stored
 
-for _class in (Column, Schema, Lists, Sums, Trees, Model):
+for _class in (Column, ColumnList, Schema, Lists, Sums, Trees, Model):
     stored(_class)
 
 _AS_IS = {type(None), bool, int, str}
@@ -44,8 +44,6 @@ def to_json(value: Any, arrays: ArrayWriter) -> Any:
         return value
     if cls is np.ndarray:
         return _array_to_json(value, arrays)
-    if cls is tuple and set(map(type, value)) == {Column}:
-        return _columns_to_json(value, arrays)
     if cls is list or cls is tuple:
         items = _items_to_json(value, arrays)
         return items if cls is list else {"tuple": items}
@@ -143,12 +141,6 @@ def _array_to_json(array: np.ndarray, arrays: ArrayWriter) -> Any:
     if dtype.kind in "OT":
         return {"objects": [shape, _items_to_json(array.ravel().tolist(), arrays)]}
     return {"array": arrays.write(array)}
-
-
-def _columns_to_json(columns: tuple[Column, ...], arrays: ArrayWriter) -> Any:
-    """A wide table is mostly plain numbers, which need only their names."""
-    items = [c.name if c.kind == "number" and not (c.levels or c.codes) else c for c in columns]
-    return {"columns": _items_to_json(items, arrays)}
 
 
 def _stored_to_json(value: Any, arrays: ArrayWriter) -> Any:
