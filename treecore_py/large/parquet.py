@@ -75,24 +75,27 @@ class ParquetBatches(Batches):
                 self.sizes.append(file.metadata.num_rows)
         self.n_rows = sum(self.sizes)
 
-    def _check(self, file: ds.ParquetFileFragment, found: pa.Schema, labels: Sequence[str]) -> None:
-        """Arrow itself would fill a column that a file lacks with gaps."""
-        keys = ds.get_partition_keys(file.partition_expression)
-        where = f"the Parquet file {file.path!r} has another schema:"
-        for label in labels:
-            if label not in found.names and label not in keys:
+    def _to_cast(self, path: str, schema: pa.Schema, labels: Sequence[str]) -> list[str]:
+        """The `labels` that a file holds in a narrower type. Arrow would fill one that it lacks with gaps."""
+        found = dict(zip(schema.names, schema.types, strict=True))
+        others = [label for label in labels if found.get(label) != self.types[label]]
+        where = f"the Parquet file {path!r} has another schema:"
+        for label in others:
+            if label not in found:
                 raise ValueError(f"{where} it lacks the column {label!r}")
-            if label not in keys and not _fits(dtype := found.field(label).type, self.types[label]):
+            if not _fits(found[label], self.types[label]):
                 raise ValueError(
-                    f"{where} its column {label!r} is {dtype}, not {self.types[label]}. If both are right, "
-                    "give the dataset a schema that holds them"
+                    f"{where} its column {label!r} is {found[label]}, not {self.types[label]}. If both are "
+                    "right, give the dataset a schema that holds them"
                 )
+        return others
 
     def check_nothing_hidden(self) -> None:
         """A dataset takes its columns from its first file, and hides those that only later files have."""
         names = [set(_own_names(file.physical_schema)) for file in self.files]
+        shown = set(self.labels)
         for file, own in zip(self.files, names, strict=True):
-            if names[0] <= set(self.labels) and (extra := own - set(self.labels)):
+            if names[0] <= shown and (extra := own - shown):
                 raise ValueError(
                     f"the Parquet file {file.path!r} has another schema than {self.files[0].path!r}, "
                     f"which lacks the column {min(extra)!r}"
@@ -105,22 +108,21 @@ class ParquetBatches(Batches):
             reader = pq.ParquetFile(
                 stream, buffer_size=READ_BUFFER, pre_buffer=False, page_checksum_verification=True
             )
-            self._check(file, reader.schema_arrow, labels)
             stored = [label for label in labels if label not in keys]
+            narrower = self._to_cast(file.path, reader.schema_arrow, stored)
             for batch in reader.iter_batches(step, columns=stored, use_threads=self.threaded):
                 size -= len(batch)
                 if size < 0:
                     break
-                yield [self._column(batch, label, keys) for label in labels]
+                columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+                for label in narrower:
+                    columns[label] = columns[label].cast(self.types[label])
+                for label in keys.keys() & labels:
+                    key = pa.array([keys[label]], self.types[label])
+                    columns[label] = key.take(np.zeros(len(batch), np.int32))
+                yield [columns[label] for label in labels]
         if size:
             raise ValueError(f"the Parquet file {file.path!r} no longer has the rows that it declared")
-
-    def _column(self, batch: pa.RecordBatch, label: str, keys: dict[str, Any]) -> pa.Array:
-        dtype = self.types[label]
-        if label in keys:
-            return pa.array([keys[label]], dtype).take(np.zeros(len(batch), np.int32))
-        column = batch.column(label)
-        return column if column.type == dtype else column.cast(dtype)
 
     def map(
         self, job: Job[Result], labels: Sequence[Any], rows: np.ndarray | None = None
@@ -128,9 +130,11 @@ class ParquetBatches(Batches):
         first = 0
         for file, size in zip(self.files, self.sizes, strict=True):
             for columns in self._read(file, size, labels):
-                own = None if rows is None else pa.array(rows_within(rows, first, len(columns[0])))
-                first += len(columns[0])
-                yield job(columns if own is None else [column.take(own) for column in columns])
+                n_rows = len(columns[0])
+                if rows is not None and len(own := pa.array(rows_within(rows, first, n_rows))) < n_rows:
+                    columns = pa.RecordBatch.from_arrays(columns, list(labels)).take(own).columns
+                first += n_rows
+                yield job(columns)
 
     def example(self, label: Any) -> Any:
         return pa.nulls(1, self.types[label]) if pa.types.is_floating(self.types[label]) else None
