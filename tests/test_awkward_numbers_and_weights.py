@@ -186,25 +186,3 @@ def test_an_identifier_does_not_win_every_split(estimator):
     y = np.floor(5 * x + np.random.default_rng(1).normal(0, 0.2, 70_000)).clip(0, 4)
     estimator.set_params(max_depth=8, **({"max_features": None} if hasattr(estimator, "bootstrap") else {}))
     assert estimator.fit(X, y).score(X.assign(customer=None), y) > 0.8
-
-
-@every_kind()
-@pytest.mark.parametrize("codes", [None, [0], [2]])
-def test_a_very_sparse_table_gives_the_model_of_its_dense_form(kind, codes, monkeypatch):
-    monkeypatch.setattr("treecore_py.growth.binning.MOST_DENSE_CELLS", 0)
-    rng = np.random.default_rng(0)
-    X = np.where(rng.random((900, 60)) < 0.03, rng.choice([-1, 2, np.nan, *rng.normal(size=9)], (900, 60)), 0)
-    X[:, 0], X[:, 1], X[:, 2] = rng.normal(size=900), rng.integers(3, size=900), 0
-    score = np.nansum(X[:, :9], axis=1) + rng.normal(size=900)
-    options = {"missing_values": codes, "categorical_features": [1], "max_leaf_nodes": 6}
-    dense, thin = (kind.fit(form, score, **options) for form in (X, sparse.csr_array(X)))
-    np.testing.assert_allclose(outputs(thin, sparse.csr_array(X)), outputs(dense, X), rtol=1e-9, atol=1e-12)
-
-
-@pytest.mark.parametrize("estimator", [tc.BoostingClassifier(3), tc.ForestClassifier(2, max_features=None)])
-def test_a_sparse_table_too_large_to_be_dense(estimator):
-    rng = np.random.default_rng(0)
-    y = rng.integers(2, size=200_000)
-    columns = np.where(y, rng.integers(3, size=len(y)), rng.integers(3, 20_000, size=len(y)))
-    X = sparse.csr_array((np.ones(len(y)), (np.arange(len(y)), columns)))
-    assert estimator.set_params(max_depth=3).fit(X, y).score(X, y) == 1

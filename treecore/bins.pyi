@@ -1,5 +1,3 @@
-from collections.abc import Sequence
-
 import numpy as np
 
 from treecore.columns import Columns
@@ -7,10 +5,8 @@ from treecore_py.model.trees import Lists
 
 class Bins:
     size: int
-    def __init__(
-        self, columns: Sequence[int], n_levels: Sequence[int], edges: Lists, codes: Lists
-    ) -> None: ...
-    def code_runs(self, start: np.ndarray, values: np.ndarray) -> np.ndarray: ...
+    def __init__(self, columns: np.ndarray, n_levels: np.ndarray, edges: Lists, codes: Lists) -> None: ...
+    def code_runs(self, axes: np.ndarray, start: np.ndarray, values: np.ndarray) -> np.ndarray: ...
     def write(
         self,
         columns: Columns,

@@ -94,7 +94,7 @@ cdef class Bins:
     `codes` lists each column's missing-value codes.
     """
 
-    def __init__(self, columns, n_levels, edges, codes):
+    def __init__(self, const int64_t[::1] columns, const int64_t[::1] n_levels, edges, codes):
         self.memory = Scratch()
         self.size = len(columns)
         self.axes = <Axis*>self.memory.zeros(self.size, sizeof(Axis))
@@ -132,20 +132,20 @@ cdef class Bins:
                 gap = gap_of(&self.codes, own.column, values[i])
                 out[i] = out[i] if gap < 0 else own.n_values + gap
 
-    def code_runs(self, const int64_t[::1] start, const double[::1] values):
-        """The uint32 codes of `values`, of which `start[i]:start[i + 1]` lie on axis i."""
+    def code_runs(self, const int64_t[::1] axes, const int64_t[::1] start, const double[::1] values):
+        """The uint32 codes of `values`, of which `start[i]:start[i + 1]` lie on axis `axes[i]`."""
         result = np.empty(values.shape[0] + BIN_BLOCK, np.uint32)
         cdef uint32_t[::1] out = result
         cdef double block[BIN_BLOCK]
         cdef Py_ssize_t axis, first, size, i
         with nogil:
-            for axis in range(self.size):
+            for axis in range(axes.shape[0]):
                 first = start[axis]
                 while first < start[axis + 1]:
                     size = min(<Py_ssize_t>BIN_BLOCK, start[axis + 1] - first)
                     for i in range(size):
                         block[i] = values[first + i]
-                    self.code(&self.axes[axis], block, size, &out[first])
+                    self.code(&self.axes[axes[axis]], block, size, &out[first])
                     first += size
         return result[:values.shape[0]]
 

@@ -1,8 +1,9 @@
 from libc.math cimport fabs, floor, log10, pow, rint
-from libc.stdint cimport int8_t, int64_t, uint8_t, uint32_t
+from libc.stdint cimport int8_t, int32_t, uint8_t, uint32_t
 
 from treecore.bins cimport Axis, Bins
 from treecore.memory cimport Scratch
+from treecore.thin cimport ThinCodes
 
 
 cdef struct Stripe:
@@ -12,32 +13,28 @@ cdef struct Stripe:
     bint wide
 
 
-cdef struct Entries:
-    # The stored cells of a sparse table, by row or by column. Line i has `start[i]:start[i + 1]`, ascending.
-    const int64_t* start
-    const uint32_t* index
-    const uint32_t* code
+cdef enum:
+    NO_SLOT = -1
 
 
 cdef class Codes:
-    cdef readonly Py_ssize_t n_rows, n_columns
+    # A column that can be split has a slot: first come the narrow ones, then the wide ones, then the thin.
+    cdef readonly Py_ssize_t n_rows, n_columns, n_narrow, n_dense
+    cdef Py_ssize_t n_slots
+    cdef const int32_t* column_of
+    cdef const int32_t* slot_of
     cdef Bins bins
     cdef Scratch memory
-    cdef Stripe* stripes
+    cdef Stripe* stripes            # by dense slot
     cdef const uint8_t* by_row      # (rows, n_narrow)
-    cdef Py_ssize_t n_narrow
-    cdef Py_ssize_t* place          # by column: its place among the narrow columns, or among the wide
+    cdef ThinCodes thin             # its places are the slots from `n_dense` on
     cdef Py_ssize_t most_codes      # of any column, gaps included
     cdef const int8_t* directions
     cdef bint exact
-    # A sparse table has these in place of stripes, and counts every column as wide.
-    cdef bint sparse
-    cdef Entries row_entries, column_entries
-    cdef const uint32_t* zero_code  # by column
-    cdef Py_ssize_t gather(
-        self, Py_ssize_t column, const uint32_t* rows, Py_ssize_t size, uint32_t* out, uint32_t* positions
-    ) noexcept nogil
     cdef double threshold(self, Py_ssize_t column, uint32_t below, uint32_t above, uint32_t* last) noexcept nogil
+
+    cdef inline const Axis* axis(self, Py_ssize_t slot) noexcept nogil:
+        return &self.bins.axes[self.column_of[slot]]
 
 
 cdef inline uint32_t code_at(const Stripe* stripe, Py_ssize_t row) noexcept nogil:
@@ -67,13 +64,3 @@ cdef inline double short_between(double low, double high) noexcept nogil:
         if 4 * fabs(short - middle) <= high - low and low <= short < high:
             return short + 0.0
     return middle
-
-
-cdef inline const uint32_t* first_from(const uint32_t* rows, Py_ssize_t size, int64_t row) noexcept nogil:
-    """The first of some ascending rows that is at least `row`, or their end."""
-    cdef Py_ssize_t half
-    while size > 0:
-        half = (size + 1) >> 1
-        rows += half if rows[half - 1] < row else 0
-        size -= half
-    return rows

@@ -1,12 +1,13 @@
-from typing import Any
-
 import numpy as np
 
 from treecore.bins import Bins
+from treecore.thin import ThinCodes
 
 class Codes:
     n_rows: int
     n_columns: int
+    n_narrow: int
+    n_dense: int
     def __init__(
         self,
         bins: Bins,
@@ -14,10 +15,8 @@ class Codes:
         by_row: np.ndarray,
         by_column: np.ndarray | None,
         wide: np.ndarray,
+        words: np.ndarray,
+        thin: ThinCodes | None,
         directions: np.ndarray,
         exact: bool,
     ) -> None: ...
-    @staticmethod
-    def of_sparse(
-        bins: Bins, by_column: Any, zero_code: np.ndarray, directions: np.ndarray, exact: bool
-    ) -> Codes: ...

@@ -15,6 +15,9 @@ from treecore.team import Team
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+SERIAL_CELLS = 100_000
+CELLS_PER_CALL = 1 << 21
+
 _local = threading.local()
 
 
@@ -103,3 +106,9 @@ def team_of(n_threads: int) -> Iterator[Team]:
 def runs(size: int, step: int) -> list[tuple[int, int]]:
     """`range(size)` cut into (start, stop) pairs of at most `step`."""
     return [(start, min(start + step, size)) for start in range(0, size, step)]
+
+
+def row_runs(n_rows: int, width: int, n_threads: int) -> tuple[list[tuple[int, int]], int]:
+    """Runs of rows for one kernel call each, and the number of threads that they are worth."""
+    used = n_threads if n_rows * width > SERIAL_CELLS else 1
+    return runs(n_rows, n_rows // (used * (1 + n_rows * width // CELLS_PER_CALL)) + 1), used

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memset
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
 
 from treecore.bins cimport Axis
 from treecore.boost.accumulate cimport add_pair, cumulate
 from treecore.boost.gradients cimport Bin, Grid, read_grid
 from treecore.boost.rows cimport Ready, Rows
-from treecore.codes cimport Codes
+from treecore.codes cimport NO_SLOT, Codes
 from treecore.cpu cimport AVX2, PORTABLE, Only, avx2
 from treecore.draws cimport draw
 from treecore.maths cimport to_double
@@ -28,16 +28,18 @@ cdef struct Desk:
     Buckets ordered, ranked
     Levels levels
     uint32_t* subset
+    Bin* completed   # a thin column's bins, with its usual rows
 
 
 cdef struct Child:
     # A node being searched.
     Py_ssize_t node
     Bin* histogram
+    Bin whole          # if the table has thin columns
     uint64_t seed
     bint searched
     uint8_t* allowed   # by column
-    double* gains      # by column
+    double* gains      # by slot
 
 
 cdef struct Pending:
@@ -68,6 +70,7 @@ cdef class HistogramSplitter:
     cdef Py_ssize_t root, max_depth, max_features, n_groups, n_histograms
     cdef const uint8_t* groups
     cdef uint32_t* column_order
+    cdef const int32_t* slots   # in the order of their columns
     cdef Growing pending, unused
     cdef Child built, derived   # the derived child's histogram starts as its parent's
 
@@ -82,6 +85,9 @@ cdef class HistogramSplitter:
         self.pending, self.unused = Growing((np.void, sizeof(Pending))), Growing(np.uintp)
         cdef Py_ssize_t n_columns = self.table.n_columns, size = self.table.most_codes, thread, code
         self.column_order = <uint32_t*>self.memory.hold(np.arange(n_columns), np.uint32)
+        self.slots = <const int32_t*>self.memory.hold(
+            [self.table.slot_of[j] for j in range(n_columns) if self.table.slot_of[j] != NO_SLOT], np.int32
+        )
         self.built.allowed = <uint8_t*>self.memory.zeros(3 * n_columns, 1)
         self.built.gains = <double*>self.memory.zeros(2 * n_columns, sizeof(double))
         self.derived.allowed, self.derived.gains = self.built.allowed + n_columns, self.built.gains + n_columns
@@ -91,6 +97,7 @@ cdef class HistogramSplitter:
             desk = &self.desks[thread]
             make_room(self.memory, &desk.ranked, &desk.levels, size)
             desk.subset = <uint32_t*>self.memory.zeros(size, sizeof(uint32_t))
+            desk.completed = <Bin*>self.memory.zeros(size + 4, sizeof(Bin))
             desk.ordered = desk.ranked
             desk.ordered.tag = <Tag*>self.memory.zeros(size, sizeof(Tag))
             for code in range(size):
@@ -108,6 +115,8 @@ cdef class HistogramSplitter:
                 self.release(node)
             self.root, self.pending.size = self.nodes.add_root(seed), 0
             memset(self.pending.extend(1), 0, sizeof(Pending))
+            if self.table.thin is not None:
+                self.set_sums(self.root, to_sum(self.rows.total(self.root), self.grid.count_bits))
             self.examine(self.root, -1)
         return self.root
 
@@ -156,18 +165,20 @@ cdef class HistogramSplitter:
         node.count = <int64_t>sums.count
         node.weight, node.total = sums.weight / self.grid.weight_scale, sums.total / self.grid.total_scale
 
+    cdef inline Sum sums(self, Py_ssize_t index) noexcept nogil:
+        cdef const Node* node = self.nodes.at(index)
+        return Sum(node.count, node.weight * self.grid.weight_scale, node.total * self.grid.total_scale)
+
     cdef inline bint splittable(self, Py_ssize_t index) noexcept nogil:
         cdef const Node* node = self.nodes.at(index)
         return index == self.root or node.depth < self.max_depth and node.count >= 2 * self.search.min_count
 
     cdef int split_node(self, Py_ssize_t parent) except -1 nogil:
         cdef Py_ssize_t left = self.nodes.add_children(parent)
-        cdef const Node* node = self.nodes.at(parent)
-        cdef Sum whole = Sum(node.count, node.weight * self.grid.weight_scale, node.total * self.grid.total_scale)
         cdef Sum part = self.kept(parent).left
         memset(self.pending.extend(2), 0, 2 * sizeof(Pending))
         self.set_sums(left, part)
-        self.set_sums(left + 1, minus(whole, part))
+        self.set_sums(left + 1, minus(self.sums(parent), part))
         self.rows.part(self.nodes, parent)
         cdef Py_ssize_t smaller = left + self.side_to_build(parent), larger = 2 * left + 1 - smaller
         self.kept(larger).histogram, self.kept(parent).histogram = self.kept(parent).histogram, NULL
@@ -194,6 +205,8 @@ cdef class HistogramSplitter:
         child.histogram = self.kept(node).histogram if node >= 0 else NULL
         if not child.searched:
             return
+        cdef Sum whole = self.sums(node)
+        child.whole = Bin(<int64_t>whole.total, (<int64_t>whole.weight << self.grid.count_bits) + <int64_t>whole.count)
         child.seed = self.nodes.at(node).seed
         if self.max_features >= n_columns:
             self.permit(node, child.allowed)
@@ -222,17 +235,19 @@ cdef class HistogramSplitter:
 
     cdef int settle(self, Child* child) except -1 nogil:
         """Scan the best column again, for the split itself. Ties go to the first, whichever thread had it."""
-        cdef Py_ssize_t slot, winner = -1, column
+        cdef Py_ssize_t i, slot, winner = -1, column
         cdef double gain = 0, own, discount
         cdef Split best
-        if child.node == self.root:
-            self.set_sums(self.root, sum_of(self, child.histogram, 0))
+        if child.node == self.root and self.table.thin is None:
+            self.set_sums(self.root, to_sum(sum_of(self.table.axis(0), child.histogram), self.grid.count_bits))
         discount = min(1, self.undiscounted_rows / max(self.nodes.at(child.node).count, 1))
-        for slot in range(self.table.n_columns if child.searched else 0):
-            column = self.rows.column_of[slot]
-            own = child.gains[column] * (discount if self.table.directions[column] else 1)
-            if child.allowed[column] and beats(own, gain):
-                winner, gain = slot, own
+        for i in range(self.table.n_slots if child.searched else 0):
+            slot = self.slots[i]
+            if child.gains[slot] > gain:
+                column = self.table.column_of[slot]
+                own = child.gains[slot] * (discount if self.table.directions[column] else 1)
+                if beats(own, gain):
+                    winner, gain = slot, own
         if winner < 0:
             return self.release(child.node)
         best.gain = -1
@@ -240,7 +255,7 @@ cdef class HistogramSplitter:
             rescan_avx2(self, child, winner, &best)
         else:
             rescan_portable(self, child, winner, &best)
-        best.feature = self.rows.column_of[winner]
+        best.feature = self.table.column_of[winner]
         best.gain *= self.grid.weight_scale / self.grid.total_scale / self.grid.total_scale
         set_rule(self.nodes, self.nodes.at(child.node), &best, self.table, self.desks[0].subset)
         self.kept(child.node).left = best.left
@@ -249,32 +264,45 @@ cdef class HistogramSplitter:
         return 0
 
 
-cdef inline Sum sum_of(HistogramSplitter self, const Bin* histogram, Py_ssize_t slot) noexcept nogil:
-    cdef const Axis* axis = &self.table.bins.axes[self.rows.column_of[slot]]
+cdef inline Bin sum_of(const Axis* axis, const Bin* bins) noexcept nogil:
     cdef Bin whole = Bin(0, 0)
     cdef Py_ssize_t code
     for code in range(0 if axis.unordered else axis.n_values - 1, axis.n_values + axis.n_gaps):
-        add_pair(&whole, histogram[self.rows.offset[slot] + code])
-    return to_sum(whole, self.grid.count_bits)
+        add_pair(&whole, bins[code])
+    return whole
+
+
+cdef inline Bin* stored_sum(HistogramSplitter self, const Child* child, Py_ssize_t slot) noexcept nogil:
+    return child.histogram + self.rows.offset[self.table.n_slots] + (slot - self.table.n_dense)
+
+
+cdef inline const Bin* complete(HistogramSplitter self, const Child* child, Py_ssize_t slot, Bin* bins) noexcept nogil:
+    """Write a thin column's bins as a dense one has them."""
+    cdef const Axis* axis = self.table.axis(slot)
+    cdef Bin stored = stored_sum(self, child, slot)[0]
+    memcpy(bins, child.histogram + self.rows.offset[slot], (axis.n_values + axis.n_gaps) * sizeof(Bin))
+    bins[self.table.thin.usual[slot - self.table.n_dense]] = Bin(
+        child.whole.total - stored.total, child.whole.mass - stored.mass
+    )
+    if not axis.unordered:
+        cumulate(bins, axis.n_values)
+    return bins
 
 
 cdef inline double scan_slot(
     HistogramSplitter self, const Child* child, Py_ssize_t slot, Desk* desk, Split* best
 ) noexcept nogil:
-    cdef Py_ssize_t column = self.rows.column_of[slot], code, size = 0
-    cdef const Axis* axis = &self.table.bins.axes[column]
+    cdef Py_ssize_t column = self.table.column_of[slot], code, size = 0
+    cdef const Axis* axis = self.table.axis(slot)
     cdef const Bin* bins = child.histogram + self.rows.offset[slot]
     cdef Buckets* buckets = &desk.ordered
     cdef Only count = buckets.count, weight = buckets.weight, total = buckets.total
     cdef int count_bits = self.grid.count_bits
     cdef Search search = self.search
     cdef Sum own
-    search.node, search.seed = sum_of(self, child.histogram, slot), draw(child.seed, ~column)
-    if self.table.sparse and not axis.unordered and self.table.zero_code[column] < axis.n_values:
-        code = self.table.zero_code[column]  # most columns have too few rows outside the bin for zero
-        own = minus(to_sum(bins[code], count_bits), to_sum(bins[code - 1] if code else Bin(0, 0), count_bits))
-        if search.node.count - own.count < search.min_count:
-            return -1
+    if slot >= self.table.n_dense:
+        bins = complete(self, child, slot, desk.completed)
+    search.node, search.seed = to_sum(sum_of(axis, bins), count_bits), draw(child.seed, ~column)
     if axis.unordered:
         for code in range(axis.n_values + 1):
             desk.levels.sum[size], desk.levels.tag[size].code = to_sum(bins[code], count_bits), code
@@ -292,29 +320,38 @@ cdef inline double scan_slot(
     return scan(&search, buckets, self.table.directions[column], best)
 
 
+cdef inline void subtract(Bin* whole, const Bin* part, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(2 * size):
+        (<int64_t*>whole)[i] -= (<const int64_t*>part)[i]
+
+
 cdef inline void finish_slots(HistogramSplitter self, Py_ssize_t first, Py_ssize_t last, Desk* desk) noexcept nogil:
-    """Ordered bins become running sums, which subtract just as well. Each column's top gain is noted."""
+    """A dense column's ordered bins become running sums, which subtract just as well. Each top gain is noted."""
     cdef const Axis* axis
     cdef Child* child
     cdef Bin* bins
-    cdef int64_t* own
-    cdef int64_t* rest
-    cdef Py_ssize_t slot, column, i
+    cdef Py_ssize_t slot, i
+    cdef int64_t count_mask = (1LL << self.grid.count_bits) - 1
+    cdef bint thin
     cdef Split unbeaten
     unbeaten.gain = 1e308
     for slot in range(first, last):
-        column = self.rows.column_of[slot]
-        axis, bins = &self.table.bins.axes[column], self.built.histogram + self.rows.offset[slot]
-        if not axis.unordered:
+        axis, bins = self.table.axis(slot), self.built.histogram + self.rows.offset[slot]
+        thin = slot >= self.table.n_dense
+        if not thin and not axis.unordered:
             cumulate(bins, axis.n_values)
-        if self.derived.histogram != NULL:
-            own, rest = <int64_t*>bins, <int64_t*>(self.derived.histogram + self.rows.offset[slot])
-            for i in range(2 * (axis.n_values + axis.n_gaps)):
-                rest[i] -= own[i]
+        if self.derived.histogram != NULL and (not thin or stored_sum(self, &self.built, slot).mass):
+            subtract(self.derived.histogram + self.rows.offset[slot], bins, axis.n_values + axis.n_gaps)
+            if thin:
+                subtract(stored_sum(self, &self.derived, slot), stored_sum(self, &self.built, slot), 1)
         for i in range(2):
             child = &self.derived if i else &self.built
-            if child.searched and child.allowed[column]:
-                child.gains[column] = scan_slot(self, child, slot, desk, &unbeaten)
+            child.gains[slot] = -1
+            if child.searched and child.allowed[self.table.column_of[slot]] and not (
+                thin and stored_sum(self, child, slot).mass & count_mask < self.search.min_count
+            ):
+                child.gains[slot] = scan_slot(self, child, slot, desk, &unbeaten)
 
 
 cdef AVX2 ready_avx2(void* self, Py_ssize_t first, Py_ssize_t last, int thread) noexcept nogil:

@@ -5,7 +5,7 @@ import numpy as np
 from libc.string cimport memcpy, memset
 
 from treecore.boost.accumulate cimport AHEAD
-from treecore.codes cimport code_at, first_from
+from treecore.codes cimport code_at
 from treecore.cpu cimport AVX2, PORTABLE, avx2, count_bits, prefetch
 from treecore.draws cimport draw_uniform
 from treecore.memory cimport address
@@ -28,6 +28,17 @@ for mask in range(256):
 cdef enum:
     CHUNK = 8192
     SCORES_PER_TASK = 1 << 15
+    SEARCH_COST = 8  # of finding a thin column's cell in a row, against that of flagging one
+
+
+cdef inline const uint32_t* first_from(const uint32_t* rows, Py_ssize_t size, int64_t row) noexcept nogil:
+    """The first of some ascending rows that is at least `row`, or their end."""
+    cdef Py_ssize_t half
+    while size > 0:
+        half = (size + 1) >> 1
+        rows += half if rows[half - 1] < row else 0
+        size -= half
+    return rows
 
 
 cdef inline Span chunk_of(const Parting* parting, Py_ssize_t chunk) noexcept nogil:
@@ -38,13 +49,12 @@ cdef inline Span chunk_of(const Parting* parting, Py_ssize_t chunk) noexcept nog
 cdef inline void choose_sides(RowLists self, Span span, uint8_t* left) noexcept nogil:
     cdef Parting parting = self.parting
     cdef uint32_t* rows = self.rows + span.start
-    cdef const uint8_t* marks = self.marks
+    cdef const uint8_t* marks = parting.marks
     cdef const uint8_t* codes = parting.stripe.data
     cdef const double* weights = self.weights
     cdef const uint32_t* positions = self.positions
     cdef Py_ssize_t i
     cdef uint32_t code, row
-    cdef bint stored
     if codes == NULL:
         for i in range(span.size):
             rows[i] = row = span.start + i
@@ -52,10 +62,9 @@ cdef inline void choose_sides(RowLists self, Span span, uint8_t* left) noexcept 
                 parting.fraction == 1
                 or draw_uniform(parting.seed, row if positions == NULL else positions[row]) < parting.fraction
             )
-    elif self.table.sparse:
-        stored = self.table.gather(parting.column, rows, span.size, self.spare + span.start, NULL) > 0
+    elif parting.place >= 0:
         for i in range(span.size):
-            code = self.spare[span.start + i] if stored else self.table.zero_code[parting.column]
+            code = self.table.thin.code_at(rows[i], parting.place)
             left[i] = (code <= parting.last_left) | marks[code]
     elif parting.stripe.step == 1 and parting.marked:
         for i in range(span.size):
@@ -161,6 +170,7 @@ cdef class RowLists:
         self.marks = <uint8_t*>self.memory.zeros(table.most_codes, 1)
         self.lefts = <int64_t*>self.memory.zeros(table.n_rows // CHUNK + 2, sizeof(int64_t))
         self.by_node = Growing(np.int64)
+        self.flags = <uint8_t*>self.memory.zeros(0 if table.thin is None else table.n_rows, 1)
 
     def start(self, Py_ssize_t root, uint64_t seed, double fraction):
         """Begin the tree whose root will be node `root`, on a random `fraction` of the rows."""
@@ -189,23 +199,47 @@ cdef class RowLists:
 
     cdef int part(self, Nodes nodes, Py_ssize_t parent) except -1 nogil:
         cdef const Node* node = nodes.at(parent)
+        cdef Py_ssize_t slot = self.table.slot_of[node.feature], place = slot - self.table.n_dense, filled = 0
+        cdef int64_t last_left = mark_left(node, self.table.axis(slot), nodes.subsets(), self.marks, 1)
+        self.by_node.extend(max(0, 4 * (node.child + 2 - self.root) - self.by_node.size))
+        self.parting.place, self.parting.last_left = place, last_left
+        self.parting.stripe = self.table.stripes[slot] if place < 0 else Stripe(self.flags, 1, False)
+        self.parting.marks, self.parting.marked = self.marks, node.gaps != 0 or last_left < 0
+        if place < 0 and not self.parting.stripe.wide:
+            filled = last_left + 1
+        memset(self.marks, 1, filled)
+        if place >= 0 and SEARCH_COST * node.count > self.table.thin.start[place + 1] - self.table.thin.start[place]:
+            self.part_by_flags(parent, node.child)
+        else:
+            self.cut_spans(parent, node.child)
+        mark_left(node, self.table.axis(slot), nodes.subsets(), self.marks, 0)
+        memset(self.marks, 0, filled)
+        return 0
+
+    cdef void cut_spans(self, Py_ssize_t parent, Py_ssize_t child) noexcept nogil:
         cdef Py_ssize_t kind
         cdef int64_t n_left
         cdef Span span
-        self.by_node.extend(max(0, 4 * (node.child + 2 - self.root) - self.by_node.size))
-        self.parting.column, self.parting.stripe = node.feature, self.table.stripes[node.feature]
-        self.parting.last_left = mark_left(node, &self.table.bins.axes[node.feature], nodes.subsets(), self.marks, 1)
-        self.parting.marked = node.gaps != 0 or self.parting.last_left < 0
-        cdef Py_ssize_t filled = 0 if self.parting.stripe.wide else self.parting.last_left + 1
-        memset(self.marks, 1, filled)
         for kind in range(2):
             span = self.spans(parent)[kind]
             n_left = self.cut(span)
-            self.spans(node.child)[kind] = Span(span.start, n_left)
-            self.spans(node.child + 1)[kind] = Span(span.start + n_left, span.size - n_left)
-        mark_left(node, &self.table.bins.axes[node.feature], nodes.subsets(), self.marks, 0)
-        memset(self.marks, 0, filled)
-        return 0
+            self.spans(child)[kind] = Span(span.start, n_left)
+            self.spans(child + 1)[kind] = Span(span.start + n_left, span.size - n_left)
+
+    cdef void part_by_flags(self, Py_ssize_t parent, Py_ssize_t child) noexcept nogil:
+        """Write a thin column out as bytes, 1 for right, 2 for left and 0 for its usual code, and part by those."""
+        cdef Py_ssize_t place = self.parting.place, at
+        cdef const uint64_t* cells = self.table.thin.by_column + self.table.thin.start[place]
+        cdef Py_ssize_t size = self.table.thin.start[place + 1] - self.table.thin.start[place]
+        cdef int64_t code = self.table.thin.usual[place], last_left = self.parting.last_left
+        cdef uint8_t[3] sides = [(code <= last_left) | self.marks[code], 0, 1]
+        for at in range(size):
+            code = cells[at] >> 32
+            self.flags[<uint32_t>cells[at]] = 1 + ((code <= last_left) | self.marks[code])
+        self.parting.place, self.parting.marks, self.parting.marked = -1, sides, True
+        self.cut_spans(parent, child)
+        for at in range(size):
+            self.flags[<uint32_t>cells[at]] = 0
 
     def learning_spans(self):
         """The start and the size of the learning rows of each node of the tree, from its root on."""

@@ -17,7 +17,7 @@ from treecore.team cimport Team
 
 
 cdef inline Py_ssize_t count_codes(Rows rows, Py_ssize_t slot) noexcept nogil:
-    cdef const Axis* axis = &rows.table.bins.axes[rows.column_of[slot]]
+    cdef const Axis* axis = rows.table.axis(slot)
     return axis.n_values + axis.n_gaps
 
 

@@ -15,11 +15,12 @@ cdef enum:
 
 
 cdef class Rows:
-    # A histogram has one slot per column: the narrow columns, then the wide ones.
+    # A histogram has the bins of each of the table's slots. A thin column's hold its stored cells alone, and
+    # the sums of those come last, from `offset[n_slots]` on. Where such a sum is zero, so are the bins.
     cdef readonly Py_ssize_t n_bins
     cdef Codes table
     cdef Team team
-    cdef int64_t[::1] column_of    # by slot
     cdef int64_t[::1] offset       # by slot: its first bin
+    cdef Bin total(self, Py_ssize_t node) noexcept nogil
     cdef int part(self, Nodes nodes, Py_ssize_t parent) except -1 nogil
     cdef int fill(self, Py_ssize_t node, Bin* histogram, Ready ready, void* context) except -1 nogil

@@ -10,17 +10,18 @@ cdef class Rows:
 
     def __init__(self, Codes table, Team team):
         self.table, self.team = table, team
-        self.column_of = np.empty(table.n_columns, np.int64)
-        self.offset = np.empty(table.n_columns + 1, np.int64)
-        cdef Py_ssize_t column, slot
+        self.offset = np.zeros(table.n_slots + 1, np.int64)
+        cdef Py_ssize_t slot
         cdef const Axis* axis
-        for column in range(table.n_columns):
-            self.column_of[table.place[column] + table.n_narrow * table.stripes[column].wide] = column
-        for slot in range(table.n_columns):
-            axis = &table.bins.axes[self.column_of[slot]]
-            self.offset[slot] = self.n_bins
-            self.n_bins += STRIDE if slot < table.n_narrow else (axis.n_values + axis.n_gaps + 7) & ~3
-        self.offset[table.n_columns] = self.n_bins
+        for slot in range(table.n_slots):
+            axis = table.axis(slot)
+            self.n_bins += STRIDE if slot < table.n_narrow else (axis.n_values + axis.n_gaps + 3) & ~3
+            self.n_bins += 4 * (table.n_narrow <= slot < table.n_dense)
+            self.offset[slot + 1] = self.n_bins
+        self.n_bins += table.n_slots - table.n_dense
+
+    cdef Bin total(self, Py_ssize_t node) noexcept nogil:
+        """The sum of a node's rows. It is asked for only where the table has thin columns."""
 
     cdef int part(self, Nodes nodes, Py_ssize_t parent) except -1 nogil:
         """Send the rows of `parent` to the children that it has just been given."""

@@ -109,19 +109,27 @@ cdef inline void block_gains(Members members, const Block* block, int direction,
                 rank_gains(block, gain, False, side)
 
 
-cdef inline void add_bucket(Criterion self, Tag tag, double count, double* sums) noexcept nogil:
-    cdef Py_ssize_t width = self.members.width, i, k, at
-    if self.dense != NULL:
-        for k in range(width):
-            sums[k] += self.dense[tag.code * width + k]
-        return
-    for i in range(tag.first, tag.first + <Py_ssize_t>count):
-        at = <uint32_t>self.items[i]
-        if self.members.labels != NULL:
-            sums[self.members.labels[at]] += self.members.weights[at]
+cdef inline void add_items(Members members, const uint64_t* items, Py_ssize_t size, double* sums) noexcept nogil:
+    cdef Py_ssize_t width = members.width, i, k, at
+    for i in range(size):
+        at = <uint32_t>items[i]
+        if members.labels != NULL:
+            sums[members.labels[at]] += members.weights[at]
         else:
             for k in range(width):
-                sums[k] += self.members.vectors[at * width + k]
+                sums[k] += members.vectors[at * width + k]
+
+
+cdef inline void add_bucket(Criterion self, Tag tag, double count, double* sums) noexcept nogil:
+    cdef Py_ssize_t width = self.members.width, k
+    if self.dense == NULL and tag.code != self.usual_code:
+        add_items(self.members, self.items + tag.first, <Py_ssize_t>count, sums)
+        return
+    cdef const double* own = self.usual
+    if self.dense != NULL:
+        own = self.dense + tag.code * width
+    for k in range(width):
+        sums[k] += own[k]
 
 
 cdef inline void start_block(Criterion self, Block* block) noexcept nogil:
@@ -269,13 +277,24 @@ cdef class Criterion:
         self.memory = Scratch()
         self.members, self.min_count = members, min_count
         self.few_levels = min(few_levels, <Py_ssize_t>MOST_ENUMERATED)
-        self.left = <double*>self.memory.zeros(members.n_outputs * (BLOCK + MOST_ENUMERATED + 1), sizeof(double))
+        self.left = <double*>self.memory.zeros(members.n_outputs * (BLOCK + MOST_ENUMERATED + 2), sizeof(double))
         self.shares = self.left + members.n_outputs * BLOCK
         self.running = self.shares + members.n_outputs * MOST_ENUMERATED
+        self.usual = self.running + members.n_outputs
 
     cdef int prepare(self) noexcept nogil:
         """Called once for each node, after its members are loaded."""
         return 0
+
+    cdef void set_usual(self, uint32_t code, const uint64_t* others, Py_ssize_t size) noexcept nogil:
+        """Give `code` all the node's rows but the `others`."""
+        cdef Py_ssize_t k
+        self.usual_code = code
+        for k in range(self.members.width):
+            self.usual[k] = -self.members.totals[k]
+        add_items(self.members, others, size, self.usual)
+        for k in range(self.members.width):
+            self.usual[k] = -self.usual[k]
 
     cdef void gains(self, Buckets* buckets, uint32_t gaps, int direction) noexcept nogil:
         if avx2():

@@ -1,15 +1,17 @@
 """From one key of one node to buckets, by counting byte codes or by sorting, and on to the scan."""
 
+from libc.math cimport copysign, fabs
 from libc.stdint cimport int32_t, uint8_t
-from libc.string cimport memset
+from libc.string cimport memmove, memset
 
 from treecore.bins cimport Axis
 from treecore.cpu cimport AVX2, PORTABLE, Only, avx2, lowest_bit
 from treecore.split.criteria cimport criterion_gains, criterion_rank
 from treecore.split.members cimport ABSOLUTE
 from treecore.split.room cimport make_room
-from treecore.split.scan cimport PAD, Sum, Tag, minus, plus, scan, scan_levels
-from treecore.split.sorting cimport KEY_CODES, code_keys, sort_codes
+from treecore.split.scan cimport PAD, Sum, Tag, plus, scan, scan_levels
+from treecore.split.sorting cimport KEY_CODES, code_keys, sort_codes, sort_in_place
+from treecore.split.stored cimport BY_ROW
 
 from treecore.split.medians import Medians
 
@@ -68,34 +70,6 @@ cdef inline void count_rows(Finder self, Stripe stripe, uint32_t n_codes) noexce
         memset(counts + i * COPY_STRIDE, 0, n_codes * sizeof(uint32_t))
 
 
-cdef inline void count_stored(Finder self, Py_ssize_t n_stored, uint32_t zero, uint32_t n_codes) noexcept nogil:
-    """The same, vectors included, from the stored cells that `gather` listed: the zeros have the rest."""
-    cdef const uint32_t* positions = <const uint32_t*>self.items
-    cdef Py_ssize_t width = 0 if self.members.scalar else self.members.width, i, k, at, code
-    cdef Sum rest = self.members.sum
-    cdef double part
-    memset(self.dense, 0, n_codes * width * sizeof(double))
-    for k in range(width):
-        self.dense[zero * width + k] = self.members.totals[k]
-    for i in range(n_stored):
-        at, code = positions[i], self.codes[i]
-        if code == zero:
-            continue
-        self.bins[code].weight += self.members.pairs[at].weight
-        self.bins[code].total += self.members.pairs[at].total
-        self.counts[code] += 1
-        rest = minus(rest, Sum(1, self.members.pairs[at].weight, self.members.pairs[at].total))
-        for k in range(width):
-            if self.members.labels != NULL:
-                part = self.members.weights[at] * (self.members.labels[at] == k)
-            else:
-                part = self.members.vectors[at * width + k]
-            self.dense[code * width + k] += part
-            self.dense[zero * width + k] -= part
-    if rest.count:
-        self.counts[zero], self.bins[zero] = <uint32_t>rest.count, Pair(rest.weight, rest.total)
-
-
 cdef inline Py_ssize_t list_codes(Finder self, uint32_t n_codes, uint8_t* found) noexcept nogil:
     """List the codes that were counted, ascending, and return their number."""
     cdef const uint32_t* counts = self.counts
@@ -144,7 +118,6 @@ cdef inline void fill_by_counting(Finder self, Stripe stripe, uint32_t n_codes, 
     cdef uint32_t code
     if not self.members.scalar:
         self.criterion.dense = self.dense
-    if not self.members.scalar and not self.table.sparse:
         if 8 * size > n_codes:
             memset(self.dense, 0, n_codes * width * sizeof(double))
         else:
@@ -168,9 +141,11 @@ cdef inline void fill_by_counting(Finder self, Stripe stripe, uint32_t n_codes, 
         counts[code], bins[code] = 0, Pair(0, 0)
 
 
-cdef inline void fill_by_sorting(Finder self, Filling* filling) noexcept nogil:
-    cdef Py_ssize_t size = self.members.size, ordered = size, i, first = 0, n = 0
-    cdef const uint64_t* items = sort_codes(self.codes, size, self.items, self.items + size)
+cdef inline void fill_from_items(
+    Finder self, const uint64_t* items, Py_ssize_t size, Py_ssize_t usual_at, Py_ssize_t more, Filling* filling
+) noexcept nogil:
+    """From ascending items, each one row. The one at `usual_at` stands for `more` rows besides."""
+    cdef Py_ssize_t ordered = size, i, first = 0, n = 0
     cdef const Pair* pairs = self.members.pairs
     cdef Buckets* b = filling.buckets
     cdef Only counts = b.count, weights = b.weight, totals = b.total
@@ -188,14 +163,14 @@ cdef inline void fill_by_sorting(Finder self, Filling* filling) noexcept nogil:
         code = items[i] >> 32
         weight += pairs[<uint32_t>items[i]].weight
         total += pairs[<uint32_t>items[i]].total
-        counts[n], weights[n], totals[n], tags[n] = i + 1, weight, total, Tag(code, first)
+        counts[n], weights[n], totals[n], tags[n] = i + 1 + more * (i >= usual_at), weight, total, Tag(code, first)
         ends = (items[i + 1] >> 32 != code) | (i + 1 == ordered)
         first = i + 1 if ends else first
         n += ends
     filling.size, own = n, Sum(0, 0, 0)
     for i in range(ordered, size):
         code = items[i] >> 32
-        own.count += 1
+        own.count += 1 + more * (i == usual_at)
         own.weight += pairs[<uint32_t>items[i]].weight
         own.total += pairs[<uint32_t>items[i]].total
         if i + 1 == size or items[i + 1] >> 32 != code:
@@ -203,48 +178,93 @@ cdef inline void fill_by_sorting(Finder self, Filling* filling) noexcept nogil:
             first, own = i + 1, Sum(0, 0, 0)
 
 
+cdef inline void fill_by_sorting(Finder self, Filling* filling) noexcept nogil:
+    cdef Py_ssize_t size = self.members.size
+    fill_from_items(self, sort_codes(self.codes, size, self.items, self.items + size), size, 0, 0, filling)
+
+
+cdef inline bint fill_from_cells(Finder self, Py_ssize_t place, double bar, Filling* filling) noexcept nogil:
+    """For a thin column: its usual code has the rest of the node. Does nothing if no gain can reach `bar`."""
+    cdef Py_ssize_t size = self.members.size, n = self.stored.read(place, self.items), below = 0, i
+    cdef uint32_t usual = self.table.thin.usual[place]
+    cdef uint64_t* items = self.items
+    cdef Sum node = self.members.sum
+    cdef double weight = 0, total = 0, squares = 0, lean = 0, square
+    cdef Pair pair
+    self.constant = n < self.search.min_count
+    if self.constant:
+        return False
+    if self.members.criterion == ABSOLUTE:  # it needs every row
+        for i in range(size):
+            self.codes[i] = usual
+        for i in range(n):
+            self.codes[<uint32_t>items[i]] = items[i] >> 32
+        fill_by_sorting(self, filling)
+        return True
+    for i in range(n):
+        pair = self.members.pairs[<uint32_t>items[i]]
+        weight += pair.weight
+        total += pair.total
+        square = pair.total / pair.weight * pair.total
+        squares += square
+        lean += copysign(square, pair.total)
+        below += items[i] >> 32 < usual
+    # One side has stored cells alone. Its total**2 / weight is at most the squares of one sign, by Cauchy-Schwarz.
+    if self.members.scalar and self.members.centred and (
+        0.5000001 * (squares + fabs(lean)) * node.weight < bar * (node.weight - weight)
+    ):
+        return False
+    if self.stored.way == BY_ROW:
+        sort_in_place(items, n, items + n)
+    if n < size:
+        if not self.members.scalar:
+            self.criterion.set_usual(usual, items, n)
+        memmove(items + below + 1, items + below, (n - below) * sizeof(uint64_t))
+        items[below] = <uint64_t>usual << 32 | <uint64_t>size
+        self.members.pairs[size] = Pair(max(node.weight - weight, 1e-17 * node.weight), node.total - total)
+    fill_from_items(self, items, n + (n < size), below, max(size - n - 1, 0), filling)
+    return True
+
+
+cdef inline void fill_from_stripe(Finder self, const Axis* axis, Stripe stripe, Filling* filling) noexcept nogil:
+    cdef Py_ssize_t size = self.members.size, i
+    cdef const uint32_t* rows = self.members.rows
+    cdef uint32_t n_codes = axis.n_values + axis.n_gaps
+    if n_codes <= 256 and self.members.criterion != ABSOLUTE and (
+        size >= FEWEST_COUNTED or (size > 3 and axis.n_values < 64 and self.members.scalar)
+    ):
+        count_rows(self, stripe, n_codes)
+        fill_by_counting(self, stripe, n_codes, filling)
+        return
+    if stripe.wide:
+        for i in range(size):
+            self.codes[i] = (<const uint32_t*>stripe.data)[rows[i]]
+    else:
+        for i in range(size):
+            self.codes[i] = stripe.data[rows[i] * stripe.step]
+    fill_by_sorting(self, filling)
+
+
 cdef inline void fill_and_scan(
     Finder self, Py_ssize_t column, const double* keys, int direction, Split* best
 ) noexcept nogil:
-    cdef Py_ssize_t size = self.members.size, i, n_stored
-    cdef const uint32_t* rows = self.members.rows
+    cdef Py_ssize_t size = self.members.size, slot
     cdef Filling filling = Filling(&self.buckets, NULL, 0)
     cdef const Axis* axis
-    cdef Stripe stripe = Stripe(NULL, 0, False)
-    cdef uint32_t n_codes = 0
-    cdef bint counted = False
     cdef double noise
-    self.buckets.n_gaps, self.criterion.dense = 0, NULL
+    self.buckets.n_gaps, self.criterion.dense, self.criterion.usual_code = 0, NULL, -1
     if column < 0:
         self.buckets.n_values = KEY_CODES
         code_keys(keys, size, self.codes)
+        fill_by_sorting(self, &filling)
     else:
-        axis, stripe = &self.table.bins.axes[column], self.stripe(column)
+        axis, slot = &self.table.bins.axes[column], self.table.slot_of[column]
         self.buckets.n_values = axis.n_values
         filling.levels = &self.levels if axis.unordered else NULL
-        n_codes = axis.n_values + axis.n_gaps
-        counted = n_codes <= 256 and self.members.criterion != ABSOLUTE and (
-            self.table.sparse or size >= FEWEST_COUNTED or (size > 3 and axis.n_values < 64 and self.members.scalar)
-        )
-        if self.table.sparse:
-            n_stored = self.table.gather(column, rows, size, self.codes, <uint32_t*>self.items if counted else NULL)
-            self.constant = n_stored == 0
-            if self.constant:
-                return
-            if counted:
-                count_stored(self, n_stored, self.table.zero_code[column], n_codes)
-        elif counted:
-            count_rows(self, stripe, n_codes)
-        elif stripe.wide:
-            for i in range(size):
-                self.codes[i] = (<const uint32_t*>stripe.data)[rows[i]]
-        else:
-            for i in range(size):
-                self.codes[i] = stripe.data[rows[i] * stripe.step]
-    if counted:
-        fill_by_counting(self, stripe, n_codes, &filling)
-    else:
-        fill_by_sorting(self, &filling)
+        if slot < self.table.n_dense:
+            fill_from_stripe(self, axis, self.stripe(slot), &filling)
+        elif not fill_from_cells(self, slot - self.table.n_dense, best.gain, &filling):
+            return
     self.constant = filling.size + self.buckets.n_gaps < 2
     if self.constant:
         return
@@ -280,6 +300,8 @@ cdef class Finder:
         else:
             every_column = limits.max_features >= table.n_columns
             self.criterion = Criterion(self.members, limits.min_samples_leaf, 10 if every_column else 5)
+        if table.thin is not None:
+            self.stored = Stored(table.thin, table.n_rows, min(1, limits.max_features / <double>table.n_columns))
         self.search.min_count, self.search.l2 = limits.min_samples_leaf, limits.l2
         self.search.criterion = <void*>self.criterion
         make_room(self.memory, &self.buckets, &self.levels, capacity)
@@ -294,6 +316,8 @@ cdef class Finder:
         """Take a node's rows, and say whether there is any split to look for."""
         if not self.members.load(rows, weights, size) or size < 2 * self.search.min_count:
             return False
+        if self.stored is not None:
+            self.stored.load(rows, size)
         self.search.node = self.members.sum
         self.search.gains, self.search.rank = NULL, NULL
         if not self.members.scalar:
@@ -302,7 +326,7 @@ cdef class Finder:
         return True
 
     cdef void try_key(self, Py_ssize_t column, const double* keys, int direction, Split* best) noexcept nogil:
-        """Scan a column or, if that is -1, one key per row. Replaces `best` if it is beaten."""
+        """Scan a column that has a slot or, if that is -1, one key per row. Replaces `best` if it is beaten."""
         if avx2():
             try_key_avx2(self, column, keys, direction, best)
         else:

@@ -31,7 +31,7 @@ cdef class Members:
         self.all_values = <const double*>self.memory.hold(statistics.values, np.float64)
         self.all_labels = <const int32_t*>self.memory.hold(statistics.labels, np.int32)
         self.all_ranks = <const uint32_t*>self.memory.hold(statistics.ranks, np.uint32)
-        self.pairs = <Pair*>self.memory.zeros(capacity, sizeof(Pair))
+        self.pairs = <Pair*>self.memory.zeros(capacity + 1, sizeof(Pair))
         self.totals = <double*>self.memory.zeros(2 * self.width, sizeof(double))
         self.centre = self.totals + self.width
         if self.all_labels != NULL:

@@ -9,6 +9,7 @@ from treecore.maths cimport to_word
 
 cdef enum:
     FEW_ITEMS = 48
+    INSERTED_ITEMS = 20
     DIGIT_BITS = 11
     KEY_CODES = 0x7FFFFFF0  # codes of real keys lie below it, and NaN takes it
 
@@ -61,6 +62,25 @@ cdef inline uint64_t* sort_items(
         items, spare = spare, items
         shift += digit
     return items
+
+
+cdef inline void sort_in_place(uint64_t* items, Py_ssize_t size, uint64_t* spare) noexcept nogil:
+    """For items whose positions ascend."""
+    cdef uint32_t low = 0xFFFFFFFFU, high = 0
+    cdef Py_ssize_t i, j
+    cdef uint64_t item
+    if size > INSERTED_ITEMS:
+        for i in range(size):
+            low, high = min(low, <uint32_t>(items[i] >> 32)), max(high, <uint32_t>(items[i] >> 32))
+        if low < high and sort_items(items, spare, size, low, high) == spare:
+            memcpy(items, spare, size * sizeof(uint64_t))
+        return
+    for i in range(1, size):
+        item, j = items[i], i
+        while j and items[j - 1] > item:
+            items[j] = items[j - 1]
+            j -= 1
+        items[j] = item
 
 
 cdef inline uint64_t* sort_codes(

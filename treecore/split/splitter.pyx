@@ -4,7 +4,7 @@ import numpy as np
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from treecore.codes cimport Codes, Stripe, code_at, short_between
 from treecore.draws cimport draw, draw_below
@@ -79,7 +79,7 @@ cdef class Splitter:
     cdef double* weights
     cdef Py_ssize_t max_depth, max_features, max_thresholds
     cdef uint64_t seed
-    cdef Growing constant        # by node: which of the first 64 columns have one value in it
+    cdef Growing constant        # by node: which of the first 64 columns cannot split it
     cdef double min_weight_fraction, undiscounted_rows, discount
     cdef uint32_t* column_order
     cdef uint8_t* marks
@@ -167,13 +167,12 @@ cdef class Splitter:
         self.partition(node)
         return 0
 
-    cdef inline bint try_key(self, Py_ssize_t column, int direction, Split* best) noexcept nogil:
-        """Try a column or, if that is -1, `keys`. Says whether it has replaced `best`."""
+    cdef inline bint try_key(self, Py_ssize_t column, int direction, Py_ssize_t turn, Split* best) noexcept nogil:
+        """Try a column or, if that is -1, `keys`, with the node's random draws for `turn`. Says whether it has replaced `best`."""
         cdef Split own = best[0]
         cdef double bar = best.gain * (self.discount if best.direction else 1) / (self.discount if direction else 1)
         own.gain = bar
-        self.seed += 1
-        self.finder.search.n_drawn, self.finder.search.seed = self.max_thresholds, draw(self.seed, 0)
+        self.finder.search.n_drawn, self.finder.search.seed = self.max_thresholds, draw(self.seed, turn)
         self.finder.try_key(column, self.keys, direction, &own)
         self.finder.search.n_drawn = 0  # the judge tries every boundary
         if own.gain == bar:
@@ -185,13 +184,13 @@ cdef class Splitter:
         """Try `max_features` columns, and more until one can split. Says whether a key could do better."""
         cdef double ceiling = self.finder.members.ceiling() / self.finder.members.scale
         cdef uint32_t size = self.table.n_columns, drawn = 0, column
-        cdef bint unbeatable = False
+        cdef bint unbeatable = False, thin = self.table.thin is not None
         while drawn < size and not unbeatable and (drawn < self.max_features or best.gain < 0):
             column = draw_column(self.column_order, size, seed, drawn)
             drawn += 1
-            if column < 64 and constant[0] >> column & 1:
+            if column < 64 and constant[0] >> column & 1 or thin and self.finder.hopeless(column):
                 continue
-            self.try_key(column, self.table.directions[column], best)
+            self.try_key(column, self.table.directions[column], column, best)
             if column < 64:
                 constant[0] |= <uint64_t>self.finder.constant << column
             unbeatable = best.gain >= 0 and not beats(ceiling, best.gain)
@@ -203,7 +202,7 @@ cdef class Splitter:
         self.judge.seed = seed + kind
         for which in range(keys.propose(self.judge)):
             keys.fill(keys.candidate(which, &direction), self.finder.members.rows, self.finder.members.size, self.keys)
-            if self.try_key(-1, direction, best):
+            if self.try_key(-1, direction, -2 * which - kind, best):
                 winner, best.kind = which, kind
                 self.keys, self.best_keys = self.best_keys, self.keys
         cdef Py_ssize_t rule = keys.keep(winner)
@@ -212,20 +211,25 @@ cdef class Splitter:
         return 0
 
     cdef void route_column(self, const Node* node) noexcept nogil:
-        cdef Stripe stripe = self.finder.stripe(node.feature)
+        cdef Py_ssize_t slot = self.table.slot_of[node.feature], i, size = node.count
         cdef const uint32_t* rows = self.rows + node.start
+        cdef uint64_t* items = self.finder.items
         cdef uint8_t* marks = self.marks
         cdef uint8_t* left = self.left
-        cdef int64_t last = mark_left(node, &self.table.bins.axes[node.feature], self.nodes.subsets(), marks, 1)
-        cdef Py_ssize_t i, size = node.count
-        cdef uint32_t code
-        cdef const uint32_t* gathered = self.finder.codes if self.table.sparse else NULL
-        if self.table.sparse:
-            self.table.gather(node.feature, rows, size, self.finder.codes, NULL)
-        for i in range(size):
-            code = code_at(&stripe, rows[i]) if gathered == NULL else gathered[i]
-            left[i] = (code <= last) | marks[code]
-        mark_left(node, &self.table.bins.axes[node.feature], self.nodes.subsets(), marks, 0)
+        cdef int64_t last = mark_left(node, self.table.axis(slot), self.nodes.subsets(), marks, 1), code
+        cdef Stripe stripe
+        if slot < self.table.n_dense:
+            stripe = self.finder.stripe(slot)
+            for i in range(size):
+                code = code_at(&stripe, rows[i])
+                left[i] = (code <= last) | marks[code]
+        else:
+            code = self.table.thin.usual[slot - self.table.n_dense]
+            memset(left, (code <= last) | marks[code], size)
+            for i in range(self.finder.stored.read(slot - self.table.n_dense, items)):
+                code = items[i] >> 32
+                left[<uint32_t>items[i]] = (code <= last) | marks[code]
+        mark_left(node, self.table.axis(slot), self.nodes.subsets(), marks, 0)
 
     cdef void route_keys(self, Node* node, const Split* best) noexcept nogil:
         cdef const double* keys = self.best_keys

@@ -1,6 +1,7 @@
 """A whole fit: bin the rows, let held-out ones choose the number of rounds, and keep the model."""
 
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from treecore_py.growth.progress import Progress
 from treecore_py.model.model import Model
 
 UNVALIDATED_ROUNDS = 100  # for a table too small to hold any rows out
+THIN_SHARE = 0.1  # a stored cell costs a histogram about as much as ten bytes do
 
 
 class Validation(NamedTuple):
@@ -58,8 +60,7 @@ def boost(
         binned.append(predictors.widen(validation.table))
         y = np.concatenate([y, validation.y])
     y = loss.rescale(y, n_train)
-    binning = Binning.learn(predictors.schema, predictors.table, settings.max_bins, plan.n_threads)
-    with _placed(binning, binned, predictors.directions, y, plan.n_threads) as place:
+    with _placed(predictors, binned, y, plan) as place:
         rate, subsample = (float(settings.parameters[name]) for name in ("learning_rate", "subsample"))
         course = Course(predictors, tables, place, y, loss, plan.limits, rate, subsample, plan.groups)
         rounds, n_rounds, losses = _run(course, weights, validation, plan)
@@ -68,14 +69,16 @@ def boost(
 
 
 def _placed(
-    binning: Binning, tables: list[Encoded], directions: np.ndarray, y: np.ndarray, n_threads: int
+    predictors: Predictors, tables: list[Encoded], y: np.ndarray, plan: Plan
 ) -> AbstractContextManager[Place]:
     """Bin the rows where the training rows are."""
+    learn = partial(Binning.learn, predictors.schema, tables[0], plan.settings.max_bins, plan.n_threads)
     if isinstance(tables[0], Batched) and tables[0].source.remote:
         from treecore_py.large.remote import on_workers  # needs Dask
 
-        return on_workers(binning, tables, directions, y)
-    return in_process(binning, tables, directions, y, n_threads)
+        return on_workers(learn(), tables, predictors.directions, y)
+    binning = learn(thin_share=THIN_SHARE)
+    return in_process(binning, tables, predictors.directions, y, plan.n_threads, plan.limits.min_samples_leaf)
 
 
 def _run(

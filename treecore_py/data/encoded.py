@@ -33,6 +33,17 @@ class Encoded:
         data = [column[rows] for column in self.data] if isinstance(self.data, list) else self.data[rows]
         return Encoded(data, size, None if self.linked is None else self.linked.take(rows))
 
+    @property
+    def n_columns(self) -> int:
+        return len(self.data) if isinstance(self.data, list) else self.data.shape[1]
+
+    def select(self, columns: np.ndarray) -> "Encoded":
+        """The columns at the given positions. Dense ones are not copied."""
+        if self.sparse:
+            return Encoded(self.data[:, columns], self.n_rows)
+        each = self.data if isinstance(self.data, list) else self.data.T
+        return Encoded([each[j] for j in columns], self.n_rows)
+
     def each_column(self) -> Iterator[np.ndarray]:
         """Every column in turn, as a 1-D array that must not be written to."""
         if self.sparse:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, islice
 
 import numpy as np
 from scipy import sparse
@@ -13,19 +12,18 @@ from treecore.codes import Codes
 from treecore.columns import Columns
 from treecore.edges import find_edges, gather
 from treecore.sampling import uniforms
+from treecore.thin import ThinCodes
 from treecore_py.data.batches import Batched
 from treecore_py.data.encoded import Encoded
 from treecore_py.data.schema import Schema
+from treecore_py.growth.thin import PROBE_ROWS, Thin, sorted_values
 from treecore_py.model.predictor import BYTE, count_levels, missing_codes
 from treecore_py.model.trees import Lists
-from treecore_py.threads import map_threads, runs
+from treecore_py.threads import SERIAL_CELLS, map_threads, row_runs, runs
 
 EDGE_SAMPLE = 200_000
 COLUMNS_AT_ONCE = 8  # one cache line of a row of float64
-CELLS_PER_CALL = 1 << 21
-SERIAL_CELLS = 100_000
-MOST_SPARSE_SHARE = 0.08  # of the cells; a fuller table is smaller and faster as bytes
-MOST_DENSE_CELLS = 1 << 26  # up to here bytes cost little, and deep trees grow faster on them
+SORTED_AT_ONCE = 50_000  # cells: short columns are sorted more than COLUMNS_AT_ONCE at a time
 
 
 def spread_sample(n_rows: int, most: int = EDGE_SAMPLE) -> np.ndarray:
@@ -36,18 +34,6 @@ def spread_sample(n_rows: int, most: int = EDGE_SAMPLE) -> np.ndarray:
     return start[:-1] + (uniforms(0, 0, most) * np.diff(start)).astype(np.int64)
 
 
-def sparse_edges(
-    cells: sparse.csc_array, column: int, codes: np.ndarray, max_bins: int, exact: bool
-) -> np.ndarray:
-    """One column's edges, from its stored cells and the number of its zeros."""
-    n_rows, stored = cells.shape[0], cells.data[cells.indptr[column] : cells.indptr[column + 1]]
-    values = np.concatenate([stored, np.zeros(int(len(stored) < n_rows))])
-    n_zeros = n_rows - len(values)
-    if len(codes):
-        values, n_zeros = values[~np.isin(values, codes)], n_zeros * (0 not in codes)
-    return find_edges(np.sort(values), max_bins, exact, n_zeros)
-
-
 @dataclass(frozen=True, eq=False)
 class Binning:
     """Each column's bins. With `exact`, each value has its own, and `edges` are the values."""
@@ -55,49 +41,70 @@ class Binning:
     schema: Schema
     edges: Lists
     exact: bool = False
+    thin: Thin | None = None
 
     @classmethod
     def learn(
-        cls, schema: Schema, table: Encoded, max_bins: int | None, n_threads: int, exact: bool = False
+        cls,
+        schema: Schema,
+        table: Encoded,
+        max_bins: int | None,
+        n_threads: int,
+        exact: bool = False,
+        thin_share: float = 0.0,
     ) -> "Binning":
+        """A column is stored thinly if at most `thin_share` of its cells are unusual. That changes no edge."""
         rows = spread_sample(table.n_rows) if max_bins else np.arange(table.n_rows)
         if isinstance(table, Batched) and max_bins:
             table, rows = table.sample(rows), np.arange(len(rows))
-        codes, levels = missing_codes(schema), count_levels(schema)
+        thin = Thin.find(table, spread_sample(table.n_rows, PROBE_ROWS), thin_share)
+        if (thin is not None or table.sparse) and len(rows) < table.n_rows:
+            table, rows = Encoded(table.data, table.n_rows).take(rows), np.arange(len(rows))
+        codes, ordered = missing_codes(schema), count_levels(schema) == 0
+        most_bins = np.full(len(ordered), min(max_bins or len(rows), len(rows)))
+        if max_bins and max_bins <= BYTE:  # the gaps must fit in the byte too
+            most_bins = np.minimum(max_bins, BYTE - 1 - np.diff(codes.start))
+        dense = _others(thin, ordered)
 
-        def most_bins(column: int) -> int:
-            if max_bins and max_bins <= BYTE:  # the gaps must fit in the byte too
-                return min(max_bins, BYTE - 1 - len(codes[column]))
-            return min(max_bins or len(rows), len(rows))
+        def edges_of(chosen: np.ndarray, start: np.ndarray, values: np.ndarray, zeros: np.ndarray) -> Lists:
+            return Lists(*find_edges(chosen, start, values, zeros, most_bins[chosen], codes, exact))
 
-        if table.sparse:
-            by_column = table.data[rows].tocsc()
-            by_cells = (
-                () if n_levels else sparse_edges(by_column, j, codes[j], most_bins(j), exact)
-                for j, n_levels in enumerate(levels)
-            )
-            return cls(schema, Lists.of(by_cells), exact)
-        columns, ordered = table.columns(), np.flatnonzero(np.equal(levels, 0))
-
-        def edges_of(chosen: np.ndarray) -> list[np.ndarray]:
-            values = gather(columns, rows, chosen, codes)
+        def dense_edges(chosen: np.ndarray) -> Lists:
+            if table.sparse:
+                values = table.data[:, chosen].astype(np.float64).T.toarray(order="C")
+            else:
+                values = gather(columns, rows, chosen)
             values.sort()
-            return [find_edges(own, most_bins(j), exact) for j, own in zip(chosen, values, strict=True)]
+            return edges_of(chosen, np.arange(len(chosen) + 1) * len(rows), values.ravel(), 0 * chosen)
 
-        groups = [ordered[a:b] for a, b in runs(len(ordered), COLUMNS_AT_ONCE)]
-        found = map_threads(edges_of, groups, n_threads if len(rows) * len(ordered) > SERIAL_CELLS else 1)
-        edges = (own for group in found for own in group)
-        return cls(schema, Lists.of(() if n_levels else next(edges) for n_levels in levels), exact)
+        columns = Columns([], 0) if table.sparse else table.columns()
+        step = max(COLUMNS_AT_ONCE, (SORTED_AT_ONCE + (table.data.nnz if table.sparse else 0)) // len(rows))
+        groups = [dense[a:b] for a, b in runs(len(dense), step)]
+        parts = map_threads(dense_edges, groups, n_threads if len(rows) * len(dense) > SERIAL_CELLS else 1)
+        place = np.empty(len(ordered), np.int64)
+        place[dense] = np.arange(len(dense))
+        if thin is not None:
+            cells = thin.cells(table, n_threads)
+            zeros = (len(rows) - np.diff(cells.indptr).astype(np.int64)) * (thin.usual == 0)
+            parts.append(edges_of(thin.columns, cells.indptr.astype(np.int64), sorted_values(cells), zeros))
+            place[thin.columns] = len(dense) + np.arange(len(thin.columns))
+        if thin is None and len(dense) == len(ordered) > 0:
+            return cls(schema, Lists.join(parts), exact)
+        place[~ordered] = sum(map(len, parts))
+        return cls(schema, Lists.join([*parts, Lists.of([()])]).take(place), exact, thin)
 
     @cached_property
     def n_codes(self) -> np.ndarray:
         """Per column, gaps included."""
-        levels = np.array(count_levels(self.schema), np.int64)
-        return levels + np.diff(self.edges.start) + 1 + np.diff(missing_codes(self.schema).start)
+        n_gaps = 1 + np.diff(missing_codes(self.schema).start)
+        return count_levels(self.schema) + np.diff(self.edges.start) + n_gaps
 
-    def bins(self) -> Bins:
-        schema = self.schema
-        return Bins(range(len(schema.columns)), count_levels(schema), self.edges, missing_codes(schema))
+    def bins(self, chosen: np.ndarray | None = None) -> Bins:
+        """For every column, or for a table of the `chosen` ones alone."""
+        levels, edges, codes = count_levels(self.schema), self.edges, missing_codes(self.schema)
+        if chosen is not None:
+            levels, edges, codes = levels[chosen], edges.take(chosen), codes.take(chosen)
+        return Bins(np.arange(len(levels)), levels, edges, codes)
 
     def encode(
         self,
@@ -105,44 +112,51 @@ class Binning:
         n_rows: int,
         directions: np.ndarray,
         n_threads: int,
-        by_column: bool = True,
+        most_transposed: float = np.inf,
+        fewest: int = 1,
     ) -> Codes:
-        """The codes of `n_rows` rows that come in several tables. `by_column` adds a transposed copy."""
-        rest = iter(tables)  # a worker makes its tables one at a time, and only once
-        head = list(islice(rest, 1))
-        if head and head[0].sparse:
-            head += rest
-        if head and all(table.sparse for table in head):
-            cells = sparse.vstack([table.data for table in head], format="csc")
-            if max(cells.nnz / MOST_SPARSE_SHARE, MOST_DENSE_CELLS) < n_rows * cells.shape[1]:
-                return self._encode_sparse(cells, directions)
-        bins, is_narrow = self.bins(), self.n_codes <= BYTE
+        """The codes of `n_rows` rows that come in several tables, each of which is read once.
+
+        Up to `most_transposed` byte columns get a transposed copy too. No leaf will have under `fewest` rows.
+        """
+        bins, thin = self.bins(), self.thin
+        dense = _others(thin, np.ones(bins.size, bool))
+        dense_bins, is_narrow = bins if thin is None else self.bins(dense), self.n_codes[dense] <= BYTE
         narrow, wide = np.flatnonzero(is_narrow), np.flatnonzero(~is_narrow)
         rows = np.empty((n_rows, len(narrow)), np.uint8)
-        stripes = np.empty((len(narrow), n_rows), np.uint8) if by_column else None
+        stripes = np.empty((len(narrow), n_rows), np.uint8) if len(narrow) <= most_transposed else None
         words = np.empty((len(wide), n_rows), np.uint32)
 
         def write(job: tuple[Columns, int, int, int]) -> None:
             columns, start, stop, first = job
-            bins.write(columns, start, stop, narrow, rows, stripes, first + start)
-            for axis in range(len(wide)):  # one at a time, so that its many edges stay in the cache
-                bins.write(
-                    columns, start, stop, wide[axis : axis + 1], None, words[axis : axis + 1], first + start
-                )
+            dense_bins.write(columns, start, stop, narrow, rows, stripes, first + start)
+            for j in range(len(wide)):  # one at a time, so that its many edges stay in the cache
+                dense_bins.write(columns, start, stop, wide[j : j + 1], None, words[j : j + 1], first + start)
 
-        first = 0
-        for table in chain(head, rest):
-            for _, block in table.blocks():
-                columns, cells = block.columns(), block.n_rows * bins.size
-                used = n_threads if cells > SERIAL_CELLS else 1
-                step = block.n_rows // (used * (1 + cells // CELLS_PER_CALL)) + 1
-                map_threads(write, [(columns, *run, first) for run in runs(block.n_rows, step)], used)
-                first += block.n_rows
-        return Codes(bins, is_narrow, rows, stripes, words, directions, self.exact)
+        first, cells = 0, []
+        for table in tables:
+            for _, part in [(None, table)] if table.sparse else table.blocks():
+                if thin is not None:
+                    cells.append(thin.cells(part, n_threads))
+                for at, block in (
+                    (part if thin is None else part.select(dense)).blocks() if len(dense) else ()
+                ):
+                    columns, (own, used) = block.columns(), row_runs(block.n_rows, len(dense), n_threads)
+                    map_threads(write, [(columns, *run, first + at.start) for run in own], used)
+                first += part.n_rows
+        stored = None if thin is None else _thin_codes(bins, thin, sparse.vstack(cells, "csc"), fewest)
+        return Codes(bins, dense[narrow], rows, stripes, dense[wide], words, stored, directions, self.exact)
 
-    def _encode_sparse(self, cells: sparse.csc_array, directions: np.ndarray) -> Codes:
-        bins, n_columns = self.bins(), cells.shape[1]
-        codes = bins.code_runs(cells.indptr.astype(np.int64), cells.data.astype(np.float64))
-        zero_code = bins.code_runs(np.arange(n_columns + 1), np.zeros(n_columns))
-        by_column = sparse.csc_array((codes, cells.indices, cells.indptr), cells.shape)
-        return Codes.of_sparse(bins, by_column.sorted_indices(), zero_code, directions, self.exact)
+
+def _others(thin: Thin | None, among: np.ndarray) -> np.ndarray:
+    """The columns of a mask that are not thin."""
+    columns = np.flatnonzero(among)
+    return columns if thin is None else np.setdiff1d(columns, thin.columns, assume_unique=True)
+
+
+def _thin_codes(bins: Bins, thin: Thin, cells: sparse.csc_array, fewest: int) -> ThinCodes:
+    cells.sort_indices()
+    start, rows = cells.indptr.astype(np.int64), cells.indices.astype(np.uint32)
+    codes = bins.code_runs(thin.columns, start, cells.data.astype(np.float64, copy=False))
+    usual = bins.code_runs(thin.columns, np.arange(len(start)), thin.usual)
+    return ThinCodes(cells.shape[0], thin.columns, usual, start, rows, codes, fewest)

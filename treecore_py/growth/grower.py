@@ -13,7 +13,6 @@ from treecore_py.growth.limits import Limits
 from treecore_py.growth.policy import CACHED_ROWS, grow
 from treecore_py.growth.predictors import Predictors
 from treecore_py.growth.targets import Runs, Target
-from treecore_py.model.predictor import BYTE
 from treecore_py.model.trees import LEAF, Trees, offsets
 
 Sample = tuple[np.ndarray, np.ndarray | None]  # ascending rows, and how often each counts (None: once)
@@ -79,10 +78,14 @@ class Grower:
     ) -> None:
         self.predictors, self.target, self.limits = predictors, target, limits
         table = predictors.table
-        binning = Binning.learn(predictors.schema, table, max_bins, n_threads, exact=max_bins is None)
-        self.codes = binning.encode([table], table.n_rows, predictors.directions, n_threads)
+        # A small node goes through all the cells of its rows, where bytes are read for the drawn columns alone.
+        thin_share = np.clip(limits.max_features / max(len(predictors.directions), 1) / 4, 0.04, 0.1)
+        binning = Binning.learn(predictors.schema, table, max_bins, n_threads, max_bins is None, thin_share)
+        self.codes = binning.encode(
+            [table], table.n_rows, predictors.directions, n_threads, fewest=limits.min_samples_leaf
+        )
         # A row's byte codes share a cache line, but each of its wide codes takes one.
-        self.cached_rows = max(512, CACHED_ROWS // (1 + int(np.sum(binning.n_codes > BYTE))))
+        self.cached_rows = max(512, CACHED_ROWS // (1 + self.codes.n_dense - self.codes.n_narrow))
 
     def grow(self, samples: Sequence[Sample], seeds: np.ndarray) -> Grown:
         """One tree for each sample and uint64 seed. None of them depends on the others."""

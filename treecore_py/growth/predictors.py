@@ -11,7 +11,7 @@ from treecore.nodes import Nodes
 from treecore_py.data.encoded import Encoded
 from treecore_py.data.schema import Column, Schema
 from treecore_py.model.model import Model
-from treecore_py.model.predictor import count_levels
+from treecore_py.model.predictor import count_levels, missing_codes
 from treecore_py.model.trees import AGGREGATE, THRESHOLD, Lists, Sums, Trees
 
 
@@ -71,7 +71,7 @@ class Predictors:
 
     def projector(self, robust: bool = False) -> Projector:
         """A `robust` one pools ranks, so that one huge median does not drag its neighbours along."""
-        n_codes, n_levels = [len(column.codes) for column in self.schema.columns], count_levels(self.schema)
+        n_codes, n_levels = np.diff(missing_codes(self.schema).start), count_levels(self.schema)
         # Solving larger subtrees exactly costs more and, once a forest averages them, gains nothing.
         return Projector(n_codes, n_levels, 128 if self.role == "forest" else 512, robust)
 

@@ -26,12 +26,18 @@ WALKS_PER_CALL = 4_000_000  # keeps Ctrl-C prompt
 
 
 def missing_codes(schema: Schema) -> Lists:
-    return Lists.of(column.codes for column in schema.columns)
+    start = np.zeros(len(schema.columns) + 1, np.int64)
+    for j, column in schema.special.items():
+        start[j + 1] = len(column.codes)
+    return Lists(start.cumsum(), np.array([c for own in schema.special.values() for c in own.codes], float))
 
 
-def count_levels(schema: Schema) -> list[int]:
+def count_levels(schema: Schema) -> np.ndarray:
     """Per column: the levels of an unordered category (at least one), or else 0."""
-    return [max(1, len(column.levels)) if column.kind == "category" else 0 for column in schema.columns]
+    counts = np.zeros(len(schema.columns), np.int64)
+    for j, column in schema.special.items():
+        counts[j] = max(1, len(column.levels)) if column.kind == "category" else 0
+    return counts
 
 
 class Predictor:
@@ -74,7 +80,7 @@ class Predictor:
                 parts = [np.append(thresholds[a:b], np.inf) for a, b in runs(len(thresholds), room)]
             columns += [column] * len(parts)
             edges += parts
-        bins = Bins(columns, [levels[column] for column in columns], Lists.of(edges), self.codes)
+        bins = Bins(np.array(columns, np.int64), levels[columns], Lists.of(edges), self.codes)
         return BlockPredictor(trees, bins, axis_of, bin_of)
 
     def keys(self, table: Encoded, columns: Columns) -> tuple[Keys | None, Keys | None, Keys | None]:

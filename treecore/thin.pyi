@@ -1,0 +1,20 @@
+import numpy as np
+
+from treecore.columns import Columns
+
+def unusual_cells(
+    columns: Columns, start: int, stop: int, chosen: np.ndarray, usual: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...
+
+class ThinCodes:
+    columns: np.ndarray
+    def __init__(
+        self,
+        n_rows: int,
+        columns: np.ndarray,
+        usual: np.ndarray,
+        start: np.ndarray,
+        rows: np.ndarray,
+        codes: np.ndarray,
+        fewest: int,
+    ) -> None: ...

@@ -1,0 +1,68 @@
+"""Finding the columns that are nearly all zeros or all gaps, and their other cells."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from treecore.edges import gather
+from treecore.thin import unusual_cells
+from treecore_py.data.encoded import Encoded
+from treecore_py.threads import map_threads, row_runs
+
+PROBE_ROWS = 512
+FEWEST_COLUMNS = 24  # fewer cost less as bytes than a list of each row's cells does
+FEWEST_CELLS = 50_000
+
+
+@dataclass(frozen=True, eq=False)
+class Thin:
+    """Some ascending `columns`, and the `usual` value of each: 0 or NaN."""
+
+    columns: np.ndarray
+    usual: np.ndarray
+
+    @classmethod
+    def find(cls, table: Encoded, probe: np.ndarray, share: float) -> "Thin | None":
+        """The columns with at most a `share` of unusual cells, judged for a dense table by the rows `probe`."""
+        width = table.n_columns
+        if not share or width < FEWEST_COLUMNS or table.n_rows * width < FEWEST_CELLS:
+            return None
+        if table.sparse:
+            zeros = 1 - np.bincount(table.data.indices, minlength=width) / table.n_rows
+            gaps = np.zeros(width)
+        else:
+            values = gather(table.columns(), probe, np.arange(width))
+            zeros, gaps = (
+                np.count_nonzero(at, axis=1) / len(probe) for at in (values == 0, np.isnan(values))
+            )
+        columns = np.flatnonzero(np.maximum(zeros, gaps) >= 1 - share)
+        return (
+            cls(columns, np.where(gaps > zeros, np.nan, 0)[columns])
+            if len(columns) >= FEWEST_COLUMNS
+            else None
+        )
+
+    def cells(self, table: Encoded, n_threads: int) -> sparse.csc_array:
+        """Every unusual cell, and perhaps some zeros: (rows, thin columns)."""
+        if table.sparse and not np.isnan(self.usual).any():
+            return table.data.tocsc()[:, self.columns]
+        rows, places, values = map(np.concatenate, zip(*self._parts(table, n_threads), strict=True))
+        return sparse.coo_array((values, (rows, places)), (table.n_rows, len(self.columns))).tocsc()
+
+    def _parts(self, table: Encoded, n_threads: int) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        for at, block in table.blocks():
+            columns = block.columns()
+            runs, used = row_runs(block.n_rows, len(self.columns), n_threads)
+            jobs = [(columns, *run, self.columns, self.usual) for run in runs]
+            for rows, places, values in map_threads(lambda job: unusual_cells(*job), jobs, used):
+                yield rows + at.start, places, values
+
+
+def sorted_values(cells: sparse.csc_array) -> np.ndarray:
+    """The stored values, ascending within each column."""
+    order = np.argsort(cells.data)
+    places = np.repeat(np.arange(cells.shape[1]), np.diff(cells.indptr))[order]
+    keys = np.sort(places * len(order) + np.arange(len(order)))
+    return cells.data[order[keys % max(len(order), 1)]].astype(np.float64, copy=False)
