@@ -125,7 +125,8 @@ def test_every_ordered_kind_of_column_can_join_a_sum():
 @pytest.mark.parametrize("codes", [None, [0, 1]])
 def test_sparse_input_gives_the_same_model(make, codes):
     X, y = plane()
-    X = np.where(np.abs(X) < 0.6, 0, X.round(1))
+    rare = sparse.random(len(X), 30, 0.01, random_state=0).toarray()  # most nodes store none of their cells
+    X = np.hstack([rare, np.where(np.abs(X) < 0.6, 0, X.round(1))])
     dense, packed = (make(missing_values=codes).fit(table, y) for table in (X, sparse.csr_array(X)))
     assert len(packed.model_.trees.sums)
     np.testing.assert_array_equal(dense.predict(X), packed.predict(sparse.csr_array(X)))

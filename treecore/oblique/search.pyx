@@ -93,6 +93,7 @@ cdef class SumSearch(KeySearch):
         if n_drawn < 2 or not n_effective > 2:
             return 0
         self.draw_columns(draw(sample.seed, COLUMN_DRAWS))
+        n_drawn = self.table.drop_unstored(sample.rows, sample.size, self.drawn, n_drawn, self.place)
         self.load(&sample, n_drawn)
         self.solver.solve(self.settings.l1, self.settings.entry / n_effective)
         return self.solver.n_terms > 1 and self.write_sum()

@@ -10,7 +10,8 @@ cdef enum:
 cdef class Table:
     """`data` is a (rows, columns) array, or a CSR array whose left-out cells are `absent`, by column.
 
-    Every kind of gap is NaN. Threads may share it.
+    Every kind of gap is NaN. Threads may share it, if each has its own `place`: a zero for each column,
+    which every method leaves so.
     """
 
     def __cinit__(self, data, absent=None):
@@ -22,14 +23,37 @@ cdef class Table:
             self.column = <const int32_t*>self.scratch.hold(data.indices, "i4")
             self.absent = <const double*>self.scratch.hold(absent, "f8")
 
+    cdef Py_ssize_t drop_unstored(
+        self, const uint32_t* rows, Py_ssize_t n_rows, int32_t* columns, Py_ssize_t n_columns, int32_t* place
+    ) noexcept nogil:
+        """Keep, in order, the `columns` in which `rows` store a cell, and count them. The rest are constant."""
+        cdef Py_ssize_t j, kept = 0
+        if self.row_start == NULL:
+            return n_columns
+        mark_stored(self, rows, n_rows, place, 1)
+        for j in range(n_columns):
+            columns[kept] = columns[j]
+            kept += place[columns[j]]
+        mark_stored(self, rows, n_rows, place, 0)
+        return kept
+
     cdef void gather(
         self, const uint32_t* rows, const int32_t* columns, Py_ssize_t n_columns, Block* block, int32_t* place
     ) noexcept nogil:
-        """Fill the block's first columns. `place` holds a zero for each table column, and is left so."""
+        """Fill the block's first columns."""
         if self.row_start == NULL:
             gather_dense(self, rows, columns, n_columns, block[0])
         else:
             gather_sparse(self, rows, columns, n_columns, block[0], place)
+
+
+cdef inline void mark_stored(
+    Table self, const uint32_t* rows, Py_ssize_t n_rows, int32_t* marks, int32_t mark
+) noexcept nogil:
+    cdef Py_ssize_t i, at
+    for i in range(n_rows):
+        for at in range(self.row_start[rows[i]], self.row_start[rows[i] + 1]):
+            marks[self.column[at]] = mark
 
 
 cdef inline void gather_dense(
