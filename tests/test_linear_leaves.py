@@ -67,3 +67,14 @@ def test_wide_sparse_tables_beat_constant_leaves():
 def test_what_linear_leaves_cannot_do_is_refused(options, width, reason):
     with pytest.raises(ValueError, match=reason):
         linear_tree(**options).fit(np.arange(30)[:, None], np.ones((30, width)).squeeze())
+
+
+def test_sparse_input_is_pruned_as_dense_input_is():
+    X = sparse.random(500, 80, 0.2, "csr", random_state=0)
+    X.data = np.where(X.data < 0.1, -7, X.data)
+    y = X @ (np.arange(80) % 9 == 0) + np.random.default_rng(0).normal(size=500)
+    packed, dense = (
+        TreeRegressor(linear_leaves=True, missing_values=[-7], cv=3, random_state=0).fit(table, y)
+        for table in (X, X.toarray())
+    )
+    np.testing.assert_allclose(packed.pruning_path_["loss"], dense.pruning_path_["loss"])

@@ -228,6 +228,15 @@ def test_bad_sizes_are_refused(size):
         TreeRegressor(prune=None).fit(*table()).pruned(**size)
 
 
+def test_an_unpruned_tree_is_its_own_path():
+    X, y, _ = table()
+    tree = TreeRegressor(prune=None).fit(X, y)
+    assert tree.model_ is tree.subtrees_.full
+    tree = pickle.loads(pickle.dumps(tree))
+    np.testing.assert_allclose(tree.pruned(1).predict(X), y.mean())
+    np.testing.assert_array_equal(tree.pruned(3).pruned(ccp_alpha=0).predict(X), y)
+
+
 def test_a_tree_can_be_handed_on_without_its_path(tmp_path):
     X, y, _ = table(3000)
     tree = TreeRegressor(prune="holdout", random_state=0).fit(X, y)

@@ -33,6 +33,15 @@ def run_losses(
     return result
 
 
+def sum_upwards(const int32_t[:] child, double[:, :] by_node):
+    """Give each split the sum of its children's rows of `by_node`. Children come after their parents."""
+    cdef Py_ssize_t node, k
+    with nogil:
+        for node in range(child.shape[0] - 1, -1, -1):
+            for k in range(by_node.shape[1] if child[node] else 0):
+                by_node[node, k] = by_node[child[node], k] + by_node[child[node] + 1, k]
+
+
 def merge_up(const int32_t[::1] child, const double[::1] weight, double[:, ::1] means, double[::1] squares):
     """From the leaves' means and sums of squares about them, fill in those of the splits."""
     cdef Py_ssize_t node, left, k
@@ -90,12 +99,14 @@ def run_moments(
     return results
 
 
-def own_keys(Keys keys not None, const int64_t[::1] rules):
-    """The key of each row i under its own rule, `rules[i]`."""
+def own_keys(Keys keys not None, const int64_t[::1] rules, const int64_t[::1] rows):
+    """The key of each of `rows` under the rule beside it."""
     result = np.empty(rules.shape[0])
     cdef double[::1] out = result
+    cdef Py_ssize_t i
     cdef uint32_t row
     with nogil:
-        for row in range(rules.shape[0]):
-            keys.fill(rules[row], &row, 1, &out[row])
+        for i in range(rules.shape[0]):
+            row = rows[i]
+            keys.fill(rules[i], &row, 1, &out[i])
     return result

@@ -230,11 +230,3 @@ cdef class Learner:
         mark_left(node, axis, self.nodes.subsets(), self.marks, 0)
         memset(&self.histograms[left, 0, 0], 0, self.histograms.strides[0])
         return 0
-
-
-def sum_upwards(const int32_t[:] child, double[:] weight):
-    """Give each split the sum of its children's weights. Children come after their parents."""
-    cdef Py_ssize_t node
-    for node in range(child.shape[0] - 1, -1, -1):
-        if child[node]:
-            weight[node] = weight[child[node]] + weight[child[node] + 1]

@@ -118,11 +118,11 @@ class MonotoneTreeClassifier(TreeClassifier):
         cv = self.cv
         if not isinstance(cv, Integral):
             cv = list(cv.split(X, y) if hasattr(cv, "split") else cv)
-        same_folds = self._with(cv=cv, random_state=self._seed() % 2**32)
+        same_folds = self._changed(cv=cv, random_state=self._seed() % 2**32)
 
         @cache
         def grow(l1: float, scored: bool) -> Choice:
-            trial = same_folds._with(l1=l1, oblique=l1 < NO_SUMS)
+            trial = same_folds._changed(l1=l1, oblique=l1 < NO_SUMS)
             if scored:
                 trial.set_params(prune=self.prune or "cv", ccp_alpha=None)
             return trial._choose(inputs, objective, X, y, rows)
@@ -135,7 +135,9 @@ class MonotoneTreeClassifier(TreeClassifier):
         subtrees, price, held_out = grow(l1, held_out_size)
         if held_out is not None and not self.one_standard_error:
             price = subtrees.steps[choose_step(held_out[0], SIZE_SLACK * held_out[1], True, True)]
-        return self._adopt(model_=subtrees.model(price), subtrees_=subtrees, held_out_=held_out, l1_=l1)
+        return self._adopt(
+            model_=subtrees.shared_model(price), subtrees_=subtrees, held_out_=held_out, l1_=l1
+        )
 
     def _penalties(self, held_out_size: bool) -> list[float]:
         """Those to choose among, ascending."""
@@ -145,11 +147,6 @@ class MonotoneTreeClassifier(TreeClassifier):
             return [*L1_GRID, NO_SUMS]
         l1 = min(float(self.l1), NO_SUMS)
         return sorted({l1, NO_SUMS}) if held_out_size else [l1]
-
-    def _with(self, **parameters: Any) -> Self:
-        other = type(self).__new__(type(self))
-        other._set_parameters(self.get_params(deep=False) | parameters)
-        return other
 
 
 def best_penalty(held_out: dict[float, Any]) -> float:

@@ -59,7 +59,7 @@ class Tree(ShownAsTree, Estimator):
 
     def _fit(self, inputs: Inputs, objective: Objective, X: Any, y: Any, rows: Rows) -> Self:
         subtrees, price, held_out = self._choose(inputs, objective, X, y, rows)
-        return self._adopt(model_=subtrees.model(price), subtrees_=subtrees, held_out_=held_out)
+        return self._adopt(model_=subtrees.shared_model(price), subtrees_=subtrees, held_out_=held_out)
 
     def _choose(
         self, inputs: Inputs, objective: Objective, X: Any, y: Any, rows: Rows
@@ -150,7 +150,7 @@ class Tree(ShownAsTree, Estimator):
             price, ccp_alpha = subtrees.steps[step], float(subtrees.ccp_alphas[step])
         else:
             price = subtrees.price_at(ccp_alpha)
-        return self._changed(model_=subtrees.model(price), ccp_alpha=ccp_alpha)
+        return self._changed(model_=subtrees.shared_model(price), ccp_alpha=ccp_alpha)
 
     def without_path(self) -> Self:
         """A copy to hand on. It lacks the unpruned tree, which is large and shows single training rows.

@@ -4,15 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
+from treecore.columns import Columns
 from treecore.oblique.sums import SumKeys
 from treecore.prune.spread import own_keys, run_moments
 from treecore_py.growth.grower import Grown
-from treecore_py.growth.objectives import NumberObjective, falls
+from treecore_py.growth.objectives import NumberObjective, Scorer, falls
+from treecore_py.growth.oblique import dense_numbers, ordered_columns
 from treecore_py.growth.predictors import Inputs
 from treecore_py.growth.targets import Numbers, Runs
 from treecore_py.model.importances import gain_shares
 from treecore_py.model.model import Model
-from treecore_py.model.trees import LEAF, Sums, Trees, offsets
+from treecore_py.model.trees import LEAF, Lists, Sums, Trees, offsets
 from treecore_py.threads import check_stop, runs
 
 MOST_TERMS = 32
@@ -39,7 +41,7 @@ class LinearObjective(NumberObjective):
     def fill(self, grown: Grown, source: np.ndarray, tree: Trees) -> tuple[Trees, np.ndarray]:
         nodes = grown.runs(source)
         columns, chosen = self._choose_columns(tree)
-        table = np.column_stack([*chosen, self.y])
+        table = np.ascontiguousarray(np.column_stack([chosen, self.y]))
         root = Runs(nodes.start[:1], nodes.size[:1], nodes.rows, nodes.weights)
         spread = np.sqrt(np.diagonal(run_moments(*root, table)[1][0]) / tree.weight[0])
         spread[(spread < 1 / LARGEST) | (np.arange(len(spread)) == len(columns))] = 1
@@ -51,25 +53,26 @@ class LinearObjective(NumberObjective):
         tree = replace(tree, values=values, slopes=sums, impurity=self.per_weight(risk, tree.weight))
         return tree, falls(tree, risk)
 
-    def losses(self, full: Model, raw: np.ndarray, nodes: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        sums, slopes = np.empty(len(rows)), full.trees.slopes or Sums()
-        for at, block in self.inputs.table.take(rows).blocks():
-            sums[at] = own_keys(SumKeys(slopes, block.columns(), full.predictor.codes), nodes[at])
-        return super().losses(full, raw + sums[:, None], nodes, rows)
+    def scorer(self, full: Model) -> Scorer:
+        slopes = full.trees.slopes or Sums()
+        used = np.flatnonzero(np.bincount(slopes.column))
+        table = dense_numbers(self.inputs.schema, self.inputs.table, used)
+        keys = SumKeys(
+            replace(slopes, column=np.searchsorted(used, slopes.column)),
+            Columns(table, len(table)),
+            Lists.of([()] * len(used)),
+        )
+        return lambda nodes, rows: full.trees.values[nodes] + own_keys(keys, nodes, rows)[:, None]
 
-    def _choose_columns(self, tree: Trees) -> tuple[np.ndarray, list[np.ndarray]]:
-        """The ordered columns whose splits gain most, with every kind of gap as NaN."""
-        schema, table = self.inputs.schema, self.inputs.table
-        ordered = np.flatnonzero([column.kind != "category" for column in schema.columns])
+    def _choose_columns(self, tree: Trees) -> tuple[np.ndarray, np.ndarray]:
+        """The ordered columns whose splits gain most, and their `dense_numbers`."""
+        schema = self.inputs.schema
+        ordered = ordered_columns(schema)
         gains = gain_shares(tree, len(schema.columns))[ordered]
-        wanted = set(ordered[np.argsort(-gains, kind="stable")[:MOST_TERMS]].tolist())
-        chosen = {}
-        for j, values in enumerate(table.each_column()):
-            if j in wanted:
-                values = np.where(np.isin(values, schema.columns[j].codes), np.nan, values.astype(float))
-                if not (np.abs(values) >= LARGEST).any():
-                    chosen[j] = values
-        return np.array(list(chosen), np.int32), list(chosen.values())
+        columns = np.sort(ordered[np.argsort(-gains, kind="stable")[:MOST_TERMS]])
+        table = np.asarray(dense_numbers(schema, self.inputs.table, columns), np.float64)
+        moderate = ~(np.abs(table) >= LARGEST).any(axis=0)
+        return columns[moderate], table.compress(moderate, axis=1)
 
 
 def fit_nodes(tree: Trees, nodes: Runs, table: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

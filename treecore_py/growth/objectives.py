@@ -1,17 +1,20 @@
 """What the nodes of a single tree hold, what each split is worth, and how held-out rows judge them."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 from scipy.special import entr, xlogy
 
-from treecore.prune.spread import merge_up, run_losses
+from treecore.prune.spread import merge_up, run_losses, sum_upwards
+from treecore.runs import run_classes
 from treecore_py.growth.grower import Grown
-from treecore_py.growth.targets import Classes, Numbers, Runs, Target, unit_of
+from treecore_py.growth.targets import Classes, Numbers, Target, unit_of
 from treecore_py.model import links
 from treecore_py.model.model import Model
 from treecore_py.model.trees import LEAF, Trees
 
+Scorer = Callable[[np.ndarray, np.ndarray], np.ndarray]  # of nodes, and a row beside each: raw scores
 ROUNDING = 1e-12
 
 
@@ -23,7 +26,7 @@ def falls(tree: Trees, risk: np.ndarray) -> np.ndarray:
 
 
 class Objective:
-    """Prunes by the gains of growth, and judges by the target's `errors`. Threads may share it.
+    """What a tree is pruned by, and judged by. Threads may share it.
 
     Gains and losses stay in units that cannot overflow; `gain_unit` and `loss_unit` give the user's.
     """
@@ -33,18 +36,15 @@ class Objective:
 
     def fill(self, grown: Grown, source: np.ndarray, tree: Trees) -> tuple[Trees, np.ndarray]:
         """The tree of `grown.layout()` with a value and an impurity for every node, and each split's gain."""
-        runs = grown.runs(source)
-        values = self.target.values(runs)
-        tree = replace(tree, values=values, impurity=self.impurity(runs, values, tree.weight))
-        return tree, grown.nodes.field("gain", source)
-
-    def impurity(self, runs: Runs, values: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        """Each node's impurity per unit of weight, in the user's units."""
         raise NotImplementedError
 
-    def losses(self, full: Model, raw: np.ndarray, nodes: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """The loss of each of `rows` in the node beside it, whose values are the row of `raw` beside it."""
-        return self.target.errors(raw, rows)
+    def scorer(self, full: Model) -> Scorer:
+        """What the nodes of a filled tree predict."""
+        return lambda nodes, _: full.trees.values.take(nodes, axis=0)
+
+    def losses(self, full: Model, raw: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The loss of giving each of `rows` the row of `raw` beside it."""
+        raise NotImplementedError
 
 
 class NumberObjective(Objective):
@@ -57,9 +57,17 @@ class NumberObjective(Objective):
         self.gain_unit = self.loss_unit = target.gain_unit / target.n_outputs
 
     def fill(self, grown: Grown, source: np.ndarray, tree: Trees) -> tuple[Trees, np.ndarray]:
+        if self.criterion == "squared_error":
+            values, risk = self._merged_means(grown, source, tree)
+        else:
+            runs = grown.runs(source)
+            values = self.target.values(runs)
+            risk = run_losses(*runs, self.y, values / self.unit, self.criterion)
+        tree = replace(tree, values=values, impurity=self.per_weight(risk, tree.weight))
+        return tree, grown.nodes.field("gain", source)
+
+    def _merged_means(self, grown: Grown, source: np.ndarray, tree: Trees) -> tuple[np.ndarray, np.ndarray]:
         """Means and squared errors merge, so each row is read once and not once for each level."""
-        if self.criterion != "squared_error":
-            return super().fill(grown, source, tree)
         leaves = np.flatnonzero(tree.kind == LEAF)
         runs = grown.runs(source[leaves])
         values, squares = np.empty((len(source), self.y.shape[1])), np.empty(len(source))
@@ -69,17 +77,13 @@ class NumberObjective(Objective):
         merge_up(tree.child, tree.weight, values, squares)
         values *= self.unit
         values[leaves] = means  # scaling can round the smallest to 0
-        tree = replace(tree, values=values, impurity=self.per_weight(squares, tree.weight))
-        return tree, grown.nodes.field("gain", source)
-
-    def impurity(self, runs: Runs, values: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        return self.per_weight(run_losses(*runs, self.y, values / self.unit, self.criterion), weight)
+        return values, squares
 
     def per_weight(self, risk: np.ndarray, weight: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore", invalid="ignore"):
             return risk / weight * self.gain_unit
 
-    def losses(self, full: Model, raw: np.ndarray, nodes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def losses(self, full: Model, raw: np.ndarray, rows: np.ndarray) -> np.ndarray:
         y, fitted = self.y[rows], raw / self.unit
         if self.criterion == "poisson":
             losses = fitted - y + xlogy(y, y / np.maximum(fitted, ROUNDING * y + np.finfo(float).tiny))
@@ -102,13 +106,21 @@ class ClassObjective(Objective):
     def shares(self, values: np.ndarray) -> np.ndarray:
         return links.class_shares(values) if self.target.cumulative else values
 
-    def impurity(self, runs: Runs, values: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    def fill(self, grown: Grown, source: np.ndarray, tree: Trees) -> tuple[Trees, np.ndarray]:
+        runs, target = grown.runs(source), self.target
+        in_leaves = runs._replace(size=runs.size * (tree.kind == LEAF))
+        totals = run_classes(*in_leaves, target.labels.codes, target.n_classes)
+        sum_upwards(tree.child, totals)
+        values = target.shares(totals)
+        return replace(tree, values=values, impurity=self.impurity(values)), grown.nodes.field("gain", source)
+
+    def impurity(self, values: np.ndarray) -> np.ndarray:
         if self.in_bits:
             return entr(self.shares(values)).sum(axis=1) / np.log(2)
         sides = 2 if self.target.n_classes == 2 else 1
         return sides * np.einsum("nk,nk->n", values, 1 - values)
 
-    def losses(self, full: Model, raw: np.ndarray, nodes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def losses(self, full: Model, raw: np.ndarray, rows: np.ndarray) -> np.ndarray:
         if not self.ranked:
             return self.target.errors(raw, rows)
         misses = raw - (self.target.labels.codes[rows, None] > np.arange(raw.shape[1]))
@@ -128,5 +140,5 @@ class CostObjective(ClassObjective):
         regrets = self.costs - self.costs.min(axis=1, keepdims=True)
         return tree, falls(tree, tree.weight * (self.shares(tree.values) @ regrets).min(axis=1))
 
-    def losses(self, full: Model, raw: np.ndarray, nodes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def losses(self, full: Model, raw: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return self.costs[self.target.labels.codes[rows], links.class_codes(full, raw)]

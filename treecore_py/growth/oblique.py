@@ -6,6 +6,7 @@ from treecore.oblique.search import SumSearch
 from treecore.oblique.table import Table
 from treecore_py.data.encoded import Encoded
 from treecore_py.data.schema import Schema
+from treecore_py.model.predictor import count_levels
 from treecore_py.model.trees import Sums
 
 MOST_TERMS = 32
@@ -39,12 +40,14 @@ class ObliqueKeys:
         l1: float = 0.0,
         max_features: int | None = None,
     ) -> None:
-        ordered = [j for j, column in enumerate(schema.columns) if column.kind != "category"]
-        self.columns = np.array(ordered, np.int32)
+        self.columns = ordered_columns(schema)
         self.directions = np.asarray(directions)[self.columns]
-        codes = [schema.columns[j].codes for j in ordered]
-        self.table = (sparse_table if encoded.sparse else dense_table)(encoded, self.columns, codes)
-        n_drawn = len(ordered) if max_features is None else min(len(ordered), 2 * max_features)
+        self.table = (
+            sparse_table(schema, encoded, self.columns)
+            if encoded.sparse
+            else Table(dense_numbers(schema, encoded, self.columns))
+        )
+        n_drawn = len(self.columns) if max_features is None else min(len(self.columns), 2 * max_features)
         self.settings = {
             "l1": l1,
             "entry": ENTRY * np.log(max(n_drawn, 1)),
@@ -60,24 +63,38 @@ class ObliqueKeys:
         return search
 
 
-def dense_table(encoded: Encoded, columns: np.ndarray, codes: list[tuple[float, ...]]) -> Table:
-    data = encoded.data
-    if isinstance(data, np.ndarray) and len(columns) == data.shape[1] and not any(codes):
-        return Table(data)
-    every = list(encoded.each_column())
-    table = np.empty((encoded.n_rows, len(columns)))
-    for column, j, own in zip(table.T, columns, codes, strict=True):
-        column[:] = every[j]
-        if own:
-            column[np.isin(column, own)] = np.nan
-    return Table(table)
+def ordered_columns(schema: Schema) -> np.ndarray:
+    """The positions of the columns that can be terms of a sum."""
+    return np.flatnonzero(np.equal(count_levels(schema), 0)).astype(np.int32)
 
 
-def sparse_table(encoded: Encoded, columns: np.ndarray, codes: list[tuple[float, ...]]) -> Table:
-    table = encoded.data[:, columns].astype(np.float64).tocsc()
+def codes_among(schema: Schema, columns: np.ndarray) -> dict[int, tuple[float, ...]]:
+    """The missing-value codes of those of `columns` that have any, by their place in `columns`."""
+    coded = np.isin(columns, [j for j, column in schema.special.items() if column.codes])
+    return {place: schema.special[columns[place]].codes for place in np.flatnonzero(coded).tolist()}
+
+
+def dense_numbers(schema: Schema, encoded: Encoded, columns: np.ndarray) -> np.ndarray:
+    """The ascending `columns` as (rows, columns), with NaN for every gap. It may be the input itself."""
+    data, codes = encoded.data, codes_among(schema, columns)
+    if isinstance(data, np.ndarray) and len(columns) == data.shape[1] and not codes:
+        return data
+    if isinstance(data, list):
+        table = np.empty((encoded.n_rows, len(columns)))
+        for place, j in enumerate(columns):
+            table[:, place] = data[j]
+    else:
+        table = np.asarray(data[:, columns].toarray() if encoded.sparse else data[:, columns], np.float64)
+    for place, own in codes.items():
+        table[np.isin(table[:, place], own), place] = np.nan
+    return table
+
+
+def sparse_table(schema: Schema, encoded: Encoded, columns: np.ndarray) -> Table:
+    table, absent = encoded.data[:, columns].astype(np.float64).tocsc(), np.zeros(len(columns))
     table.sum_duplicates()
-    for j, own in enumerate(codes):
-        if own:
-            values = table.data[table.indptr[j] : table.indptr[j + 1]]
-            values[np.isin(values, own)] = np.nan
-    return Table(table.tocsr(), np.array([np.nan if 0 in own else 0.0 for own in codes]))
+    for place, own in codes_among(schema, columns).items():
+        values = table.data[table.indptr[place] : table.indptr[place + 1]]
+        values[np.isin(values, own)] = np.nan
+        absent[place] = np.nan if 0 in own else 0
+    return Table(table.tocsr(), absent)

@@ -76,9 +76,10 @@ class Pruner:
     def _score_each_node(self, subtrees: Subtrees, rows: np.ndarray, nodes: np.ndarray) -> np.ndarray:
         """The two sums for every node, over the rows that pass through it."""
         sums, weights = np.zeros((2, len(subtrees.gain))), self._weights(rows)
+        scorer = self.objective.scorer(subtrees.full)
         while len(rows):
             check_stop()
-            losses = self.objective.losses(subtrees.full, subtrees.tree.values[nodes], nodes, rows)
+            losses = self.objective.losses(subtrees.full, scorer(nodes, rows), rows)
             np.add.at(sums[0], nodes, weights * losses)
             np.add.at(sums[1], nodes, weights * losses**2)
             below = np.flatnonzero(nodes)
@@ -88,15 +89,17 @@ class Pruner:
     def _score_each_size(
         self, subtrees: Subtrees, rows: np.ndarray, nodes: np.ndarray, prices: np.ndarray
     ) -> np.ndarray:
-        weights, sums = self._weights(rows), {}
+        """The two sums for each price, whose subtree is projected. `nodes` climb as the tree shrinks."""
+        weights, sums, place = self._weights(rows), {}, np.empty(len(subtrees.gain), np.intp)
         sizes = subtrees.count_leaves(prices).tolist()
         for price, size in zip(prices, sizes, strict=True):
             if size not in sums:
                 check_stop()
                 subtrees.climb(nodes, price)
                 kept, child = subtrees.shape(price)
-                raw = subtrees.values(kept, child)[np.searchsorted(kept, nodes)]
-                losses = self.objective.losses(subtrees.full, raw, nodes, rows)
+                place[kept] = np.arange(len(kept))
+                raw = subtrees.values(kept, child).take(place[nodes], axis=0)
+                losses = self.objective.losses(subtrees.full, raw, rows)
                 sums[size] = (weights * losses).sum(), (weights * losses**2).sum()
         return np.array([sums[size] for size in sizes])
 

@@ -41,9 +41,11 @@ class Subtrees:
         require(self.tree.impurity is not None, "the unpruned tree lacks its impurities")
         check_array(self.gain, "gain", np.float64, size)
         check_array(self.direction, "direction", np.int8, size)
-        require(np.isin(self.direction, (-1, 0, 1)).all(), "a split's direction is not -1, 0 or +1")
+        others = self.direction.tobytes().translate(None, b"\xff\x00\x01")
+        require(not others, "a split's direction is not -1, 0 or +1")
         require(np.isfinite(self.gain).all(), "a split's gain is not finite")
-        require(not self.tree.child[self.tree.kind == LEAF].any(), "a leaf of the unpruned tree has a child")
+        links, splits = np.count_nonzero(self.tree.child), np.count_nonzero(self.tree.kind)
+        require(links == splits, "a leaf of the unpruned tree has a child")
         require(isinstance(self.unit, float), "the unit of prices is not a number")
 
     def __getstate__(self) -> dict[str, Any]:
@@ -114,9 +116,9 @@ class Subtrees:
         """The nodes of the subtree at `price`, and each one's left child among them, or 0."""
         if price == UNPRUNED:
             return np.arange(len(self.gain)), self.tree.child
-        kept = np.flatnonzero(self.parent_price > price)
-        child = np.searchsorted(kept, self.tree.child[kept]) * (self.price[kept] > price)
-        return kept, child.astype(np.int32)
+        kept, place = np.flatnonzero(self.parent_price > price), np.empty(len(self.gain), np.int32)
+        place[kept] = np.arange(len(kept))
+        return kept, np.where(self.price[kept] > price, place[self.tree.child[kept]], 0)
 
     def values(self, kept: np.ndarray, child: np.ndarray) -> np.ndarray:
         """The values of the nodes of a `shape`, with those of its leaves made monotone."""
@@ -131,7 +133,7 @@ class Subtrees:
         return values
 
     def model(self, price: float) -> Model:
-        """The model that the user gets at `price`."""
+        """The subtree at `price`, made monotone, with a row of values for each leaf in turn."""
         kept, child = self.shape(price)
         tree, leaves = self.tree if len(kept) == len(self.gain) else self._cut(kept, child), child == 0
         tree = replace(
@@ -141,6 +143,11 @@ class Subtrees:
             slopes=None if tree.slopes is None else tree.slopes.take(kept[leaves]),
         )
         return replace(self.full, trees=tree)
+
+    def shared_model(self, price: float) -> Model:
+        """As `model`, but `full` itself where that predicts the same, so that it is held and saved once."""
+        unchanged = price == UNPRUNED and self.tree.slopes is None and not self.direction.any()
+        return self.full if unchanged else self.model(price)
 
     def _cut(self, kept: np.ndarray, child: np.ndarray) -> Trees:
         arrays = {name: getattr(self.tree, name)[kept] for name in ("feature", "weight", "impurity")}
@@ -152,7 +159,7 @@ class Subtrees:
 
     @cached_property
     def _columns(self) -> tuple[np.ndarray, np.ndarray]:
-        n_codes = [len(column.codes) for column in self.full.schema.columns]
+        n_codes = np.diff(self.full.predictor.codes.start)
         return np.array(n_codes, np.int32), np.array(count_levels(self.full.schema), np.int32)
 
     @cached_property

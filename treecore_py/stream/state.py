@@ -8,7 +8,8 @@ import numpy as np
 
 from treecore.codes import Codes
 from treecore.nodes import NODE, Nodes
-from treecore.stream.learner import Learner, sum_upwards
+from treecore.prune.spread import sum_upwards
+from treecore.stream.learner import Learner
 from treecore_py.data.encoded import Encoded
 from treecore_py.data.schema import Schema
 from treecore_py.data.targets import Labels
@@ -176,7 +177,7 @@ class Stream:
         totals = self.totals[table["start"][leaves]]
         values = np.zeros((len(table), self.target.n_outputs))
         table["weight"][leaves], values[leaves] = totals.sum(axis=1), self.target.shares(totals)
-        sum_upwards(table["child"], table["weight"])
+        sum_upwards(table["child"], table["weight"][:, None])
         table["gain"] *= table["weight"] / table["weight"][0]
         nodes = Nodes(table, self.subsets.start, self.subsets.items)
         predictors = Predictors(Inputs(self.schema, Encoded([], 0), self.directions), "tree")
