@@ -21,7 +21,6 @@ from pathlib import Path
 import numpy as np
 from saved_models import fitted_models
 
-from treecore_py.data.schema import Column
 from treecore_py.storage import dumps, loads
 from treecore_py.storage.files import MAGIC, PREFIX, VERSION
 
@@ -36,6 +35,8 @@ ODDITIES = [
     {},
     {"tuple": []},
     {"float": "nan"},
+    {"same": [0]},
+    {"dataclass": ["Sums", {}]},
     {"array": ["f8", [2**40, 0], "f8"]},
     0.5,
     10**30,
@@ -112,8 +113,7 @@ class Mutator:
         (owner, name), other = rng.choices(self.fields, k=2)
         value = getattr(*other)
         holds_owner = any(inner is owner for inner, _ in _fields(value))
-        unwritable = holds_owner or (isinstance(owner, Column) and isinstance(value, np.ndarray))
-        return self._with(owner, name, None if unwritable else value)
+        return self._with(owner, name, None if holds_owner else value)
 
     def _with(self, owner, name, value):
         old = vars(owner)[name]
@@ -134,8 +134,8 @@ def _json_slots(node):
 
 
 def _fields(value):
-    if isinstance(value, tuple):
-        for item in value:
+    if isinstance(value, tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
             yield from _fields(item)
     elif dataclasses.is_dataclass(value) or hasattr(value, "get_params"):
         plain = dataclasses.is_dataclass(value)

@@ -7,6 +7,8 @@ import os
 import pickle
 import subprocess
 import sys
+import zlib
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from pathlib import Path
@@ -21,6 +23,7 @@ from sklearn.base import clone
 from sklearn.model_selection import KFold, PredefinedSplit, RepeatedKFold, ShuffleSplit, TimeSeriesSplit
 
 import treecore_py as tc
+from treecore.storage import crc32
 from treecore_py.data.schema import Column, Schema
 from treecore_py.model.model import Model
 from treecore_py.model.trees import LEAF, SUBSET, THRESHOLD, Lists, Sums, Trees
@@ -120,7 +123,12 @@ def test_python_values_survive():
             np.arange(9000).astype(dtype)
             for dtype in ["?", "u8", "f2", "f8", "U5", "S5", "M8[ns]", "m8[D]", object]
         ),
-        *(np.r_[np.ones(9000), odd, 1] for odd in [-0.0, np.nan, 0.5, 0.1, 1e300, 2.0**31]),
+        *(np.r_[np.ones(9000), odd, 1] for odd in [-0.0, np.nan, 0.5, 0.1, 1e300, -np.inf]),
+        *(
+            np.r_[np.ones(2000), edge]
+            for edge in [-1, -129, 256, 2**16, 2**31, -(2**31) - 1, 2**52, -(2**53)]
+        ),
+        np.arange(9000.0).astype(">f8"),
         *(np.r_[np.zeros(2000, int), edge] for edge in [-1, -129, 256, 2**16, 2**31, -(2**63)]),
         np.arange(60.0).reshape(3, 4, 5).T[::2],
         np.zeros((0, 3)),
@@ -129,9 +137,35 @@ def test_python_values_survive():
 )
 def test_arrays_survive_narrowing(array):
     loaded = loads(dumps(Parcel(array))).content
+    array = array.astype(array.dtype.newbyteorder("="))
     assert_array_equal(loaded, array, strict=True)
     assert array.dtype.kind != "f" or loaded.tobytes() == array.tobytes()
     assert loaded.flags.c_contiguous and loaded.flags.aligned
+
+
+@pytest.mark.parametrize("avx2", [False, True])
+def test_the_checksum_is_zlibs(avx2, portable):
+    data = memoryview(np.random.default_rng(0).bytes(100_000))
+    if not avx2:
+        portable()
+    for size in [0, 9599, *range(9600, 9609), 18_784, 18_792, 99_990]:
+        for start in 0, 1, 2**32 - 1, 123_456_789:
+            part = data[start % 7 :][:size]
+            assert crc32(part, start) == zlib.crc32(part, start)
+
+
+@pytest.mark.parametrize("last", [7, -(2**63), 2**63, True, 0.5, "a"])
+def test_long_tuples_keep_their_types(last):
+    values = (*range(100), last)
+    assert repr(loads(dumps(Parcel(values))).content) == repr(values)
+
+
+def test_a_model_that_occurs_again_is_written_once(forest):
+    once, twice = (dumps(Parcel([forest.model_] * n)) for n in (1, 2))
+    first, second = loads(twice).content
+    assert first is second and len(twice) < len(once) + 30
+    many = loads(dumps(Parcel([forest.model_] * 9))).content
+    assert {dumps(model) for model in many} == {dumps(forest.model_)}
 
 
 def test_small_numbers_take_little_room():
@@ -196,6 +230,14 @@ def test_truncation_and_flipped_bits_are_noticed(forest):
         ({"records": [[1], 2**30, [["a", 0, {"array": ["f8", [1], "f8"]}]]]}, "huge size"),
         ({"random_state": ["MT19937", [1] * 624, 10**6, 0, 0.0]}, "out of range"),
         ({"columns": "abc"}, "not a list"),
+        ({"newer": []}, "tag 'newer' is unknown"),
+        ({"same": [0]}, "reference is out of range"),
+        (
+            [{"dataclass": ["Schema", {"columns": [], "named": True}]}, *[{"same": [0]}] * 5],
+            "too many references",
+        ),
+        ({"integers": {"array": ["i8", [2**20, 0], "i8"]}}, "not a vector"),
+        ({"splitter": ["GridSearchCV", {}]}, "'GridSearchCV' is unknown"),
         ({"dataclass": ["Popen", {}]}, "'Popen' is unknown"),
         ({"estimator": ["ForestRegressor", {}, {"__class__": 1}]}, "impossible name"),
         ({"estimator": ["ForestRegressor", {}, {"model_": 1}]}, "model is missing"),
@@ -272,6 +314,25 @@ def test_a_bad_node_is_refused(array, at, value, message):
     getattr(model.trees, array)[at] = value
     with pytest.raises(ValueError, match=message):
         loads(dumps(model))
+
+
+@pytest.mark.parametrize("avx2", [False, True])
+def test_links_are_refused_exactly_when_they_make_no_tree(avx2, portable):
+    if not avx2:
+        portable()
+    rng, outcomes = np.random.default_rng(0), set()
+    for _ in range(400):
+        model = chain(int(rng.integers(2, 40)))
+        trees, size = model.trees, len(model.trees.kind)
+        a, b = rng.integers(1, size, 2)
+        for array in [trees.child, trees.kind][: rng.integers(1, 3)]:
+            array[[a, b]] = array[[b, a]]
+        links = [(i, trees.child[i] + side) for i in np.flatnonzero(trees.kind != LEAF) for side in (0, 1)]
+        is_tree = all(i < j for i, j in links) and sorted(j for _, j in links) == list(range(1, size))
+        with nullcontext() if is_tree else pytest.raises(ValueError, match=r"child|parent"):
+            loads(dumps(model))
+        outcomes.add(is_tree)
+    assert outcomes == {False, True}
 
 
 @pytest.mark.parametrize(

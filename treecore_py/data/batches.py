@@ -184,6 +184,9 @@ class Batched(Encoded):
         return False
 
     def blocks(self) -> Iterator[tuple[slice, Encoded]]:
+        if "data" in vars(self):
+            yield slice(0, self.n_rows), Encoded(self.data, self.n_rows)
+            return
         first = 0
         for block in self.source.map(partial(encode_batch, self.schema), self.labels, self.rows):
             if block.n_rows:
@@ -204,5 +207,7 @@ class Batched(Encoded):
 
     def sample(self, rows: np.ndarray) -> Encoded:
         """The ascending `rows`, read in one pass."""
+        if len(rows) == self.n_rows:
+            return Encoded(self.data, self.n_rows)
         chosen = Batched(self.source, self.schema, rows if self.rows is None else self.rows[rows])
         return Encoded(chosen.data, len(rows))

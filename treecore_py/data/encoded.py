@@ -71,4 +71,6 @@ class Encoded:
 
     def to_matrix(self) -> np.ndarray:
         """A (rows, columns) float64 copy."""
-        return np.array(list(self.each_column()), dtype=np.float64).reshape(-1, self.n_rows).T
+        if isinstance(self.data, list):
+            return np.array(self.data, np.float64).reshape(-1, self.n_rows).T
+        return self.data.astype(np.float64).toarray() if self.sparse else self.data.astype(np.float64)

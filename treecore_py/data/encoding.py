@@ -52,8 +52,11 @@ def naming(name: str) -> Iterator[None]:
 
 def encode_column(column: Column, given: Any) -> np.ndarray:
     """As `encode_cells`, for a column of any library."""
-    with naming(column.name):
+    try:
         return encode_cells(column, read_cells(given))
+    except (TypeError, OverflowError):
+        with naming(column.name):  # entered only now, since that costs as much as a plain column
+            raise
 
 
 def encode_values(column: Column, values: list[Any]) -> list[float]:

@@ -204,14 +204,14 @@ def _from_arrow(column: Any) -> Cells:
     from pyarrow import types
 
     dtype = column.type
+    if types.is_floating(dtype):
+        return Cells("number", column.to_numpy(zero_copy_only=False))
     if types.is_string(dtype) or types.is_large_string(dtype):
         return replace(_from_arrow(column.dictionary_encode()), kind="text")
     if isinstance(column, pa.ChunkedArray) and not column.num_chunks:
         column = pa.nulls(0, dtype)  # pyarrow 16 cannot combine no chunks of a dictionary type
     elif isinstance(column, pa.ChunkedArray):
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-    if types.is_floating(dtype):
-        return Cells("number", column.to_numpy(zero_copy_only=False))
     if types.is_dictionary(dtype):
         codes = column.indices.cast(pa.int64()).fill_null(-1) if column.null_count else column.indices
         return Cells(

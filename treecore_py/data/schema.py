@@ -66,10 +66,11 @@ class ColumnList(Sequence[Column]):
 
     @classmethod
     def of(cls, columns: Iterable[Column]) -> Self:
-        columns = list(columns)
-        return cls(np.zeros(len(columns), bool), [c.name for c in columns], {}).having(
-            dict(enumerate(columns))
-        )
+        names, described = [], {}
+        for j, column in enumerate(columns):
+            names.append(column.name)
+            described[j] = column
+        return cls(np.zeros(len(names), bool), names, {}).having(described)
 
     def having(self, changed: dict[int, Column]) -> Self:
         """With other columns, of the same names, at some positions."""

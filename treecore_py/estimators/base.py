@@ -35,14 +35,10 @@ from treecore_py.linked import AggregateKeys, Relational, read_linked
 from treecore_py.model import links
 from treecore_py.model.importances import gain_shares
 from treecore_py.model.model import Model
-from treecore_py.storage.registry import CLASSES
+from treecore_py.storage.registry import CLASSES, is_fitted_name
 from treecore_py.threads import count_threads
 
 Rows = np.ndarray | None  # the positions of the rows that have weight, or None for all
-
-
-def _is_fitted_attribute(name: str) -> bool:
-    return name.endswith("_") and not name.startswith("_")
 
 
 def _with_weight(weights: np.ndarray | None) -> tuple[Rows, np.ndarray | None]:
@@ -127,7 +123,7 @@ class Estimator(Explained, Exported, Linked, BaseEstimator):
 
     def _adopt(self, **fitted: Any) -> Self:
         """Replace every fitted attribute in one step, so that a failed or stopped fit leaves no trace."""
-        kept = {name: value for name, value in vars(self).items() if not _is_fitted_attribute(name)}
+        kept = {name: value for name, value in vars(self).items() if not is_fitted_name(name)}
         self.__dict__ = kept | fitted
         return self
 
@@ -195,9 +191,7 @@ class Estimator(Explained, Exported, Linked, BaseEstimator):
         """A pickle of a fitted model holds the saved format, and so lasts as long as a saved file does."""
         if not self.__sklearn_is_fitted__() or CLASSES.get(type(self).__name__) is not type(self):
             return super().__reduce_ex__(protocol)
-        saved = storage.saved_parameters(self)
-        rest = {k: v for k, v in vars(self).items() if k not in saved and not _is_fitted_attribute(k)}
-        return storage.loads, (storage.dumps(self),), rest or None
+        return storage.loads, (storage.dumps(self),), storage.unsaved_attributes(self) or None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -6,22 +6,23 @@ from typing import Any, get_args
 
 import numpy as np
 
-from treecore_py.data.schema import LEVELLED, MOST_CODES, Column, Kind, Schema
+from treecore.checks import check_levels, check_nodes, each_ascends, rises, within
+from treecore_py.data.schema import LEVELLED, MOST_CODES, Column, ColumnList, Kind, Schema
 from treecore_py.data.values import KINDS
 from treecore_py.model.model import Model
-from treecore_py.model.trees import AGGREGATE, LEAF, OBLIQUE, SUBSET, THRESHOLD, Lists, Sums, Trees
+from treecore_py.model.trees import SUBSET, Lists, Sums, Trees
 
+F8, I4, I8 = map(np.dtype, ("f8", "i4", "i8"))  # compared faster than NumPy's scalar classes are
 NODE_ARRAYS = {
-    "kind": np.uint8,
-    "feature": np.int32,
-    "child": np.int32,
-    "threshold": np.float64,
-    "gaps": np.uint16,
-    "weight": np.float64,
-    "gain": np.float32,
+    "kind": np.dtype("u1"),
+    "feature": I4,
+    "child": I4,
+    "threshold": F8,
+    "gaps": np.dtype("u2"),
+    "weight": F8,
+    "gain": np.dtype("f4"),
 }
 COLUMN_KINDS = get_args(Kind)
-BLOCK_NODES = 1 << 15  # trees are checked in runs whose temporary arrays stay in the cache
 
 
 def require(condition: Any, fault: str) -> None:
@@ -35,15 +36,17 @@ def check_array(array: Any, name: str, dtype: Any, *shape: int | None) -> None:
     if type(array) is not np.ndarray or array.dtype != dtype:
         raise ValueError(f"{name} is not an array of {np.dtype(dtype)}")
     found = array.shape
+    if found == shape or (shape == (None,) and len(found) == 1):
+        return
     if len(found) != len(shape) or any(n not in (None, m) for n, m in zip(shape, found, strict=True)):
         raise ValueError(f"{name} has shape {found}, not {shape}")
 
 
 def check_offsets(start: Any, name: str, total: int) -> None:
     """`start` must be int64 offsets that never fall, from 0 to `total`."""
-    check_array(start, name, np.int64, None)
-    ends = len(start) and start[0] == 0 and start[-1] == total
-    require(ends and (start[:-1] <= start[1:]).all(), f"{name} does not rise from 0 to {total}")
+    check_array(start, name, I8, None)
+    if not rises(start, total):
+        raise ValueError(f"{name} does not rise from 0 to {total}")
 
 
 def check_indices(indices: np.ndarray, name: str, size: Any) -> None:
@@ -61,14 +64,12 @@ def check_model(model: Model) -> None:
     require(isinstance(model, Model), "the model is missing")
     check_schema(model.schema)
     check_directions(model.directions, model.schema.columns)
-    check_array(model.baseline, "baseline", np.float64, None)
+    check_array(model.baseline, "baseline", F8, None)
     _check_link(model)
     _check_layout(model.trees, len(model.baseline))
-    trees, columns = model.trees, _ColumnKinds(model.schema)
-    _check_side_tables(model, columns)
-    firsts = trees.start.searchsorted(np.arange(0, len(trees.kind), BLOCK_NODES))
-    for first, last in pairwise(sorted({*firsts.tolist(), len(trees)})):
-        _check_nodes(trees, trees.start[first : last + 1], columns)
+    _check_side_tables(model)
+    check_nodes(model.trees, len(model.directions), len(model.baseline))
+    _check_levels(model.trees, model.schema)
 
 
 def check_schema(schema: Any) -> None:
@@ -107,7 +108,7 @@ def _check_levels_and_codes(column: Column) -> None:
     levels, codes, where = column.levels, column.codes, f"column {column.name!r}"
     if levels:
         plain = all(issubclass(cls, (str, np.generic, *KINDS)) for cls in column.level_types)
-        distinct = plain and len(column.positions) == len(levels)
+        distinct = plain and len(set(levels)) == len(levels)
         require(distinct and column.kind in LEVELLED, f"{where} has impossible levels")
     if codes:
         numbers = all(isinstance(code, float | int) and code == code for code in codes)
@@ -121,29 +122,18 @@ def _check_levels_and_codes(column: Column) -> None:
 def check_directions(directions: Any, columns: Sequence[Column]) -> None:
     """`directions` must be -1, 0 or +1 for each column, and 0 for an unordered category."""
     check_array(directions, "directions", np.int8, len(columns))
-    require(((directions >= -1) & (directions <= 1)).all(), "a direction is not -1, 0 or +1")
-    directed = np.flatnonzero(directions).tolist()
-    require(all(columns[j].kind != "category" for j in directed), "a category has a direction")
+    require(within(directions, -1, 1), "a direction is not -1, 0 or +1")
+    described = columns.special.items() if isinstance(columns, ColumnList) else enumerate(columns)
+    for j, column in described:
+        require(column.kind != "category" or not directions[j], "a category has a direction")
 
 
 def check_lists(lists: Any, name: str) -> None:
     """`lists` must be Lists, each strictly ascending."""
     require(isinstance(lists, Lists), f"{name} is missing")
-    check_array(lists.items, f"{name}.items", np.float64, None)
+    check_array(lists.items, f"{name}.items", F8, None)
     check_offsets(lists.start, f"{name}.start", len(lists.items))
-    rises = np.ones(len(lists.items) + 1, bool)
-    rises[1:-1] = lists.items[1:] > lists.items[:-1]
-    rises[lists.start] = True
-    require(rises.all() and not np.isnan(lists.items).any(), f"{name} is not ascending")
-
-
-class _ColumnKinds:
-    def __init__(self, schema: Schema) -> None:
-        self.unordered = np.zeros(len(schema.columns), bool)
-        # Converted models also split plain numbers by subsets, of whole numbers that float32 holds.
-        self.n_levels = np.where(schema.columns.boolean, 0, 2**24)
-        for j, column in schema.special.items():
-            self.unordered[j], self.n_levels[j] = column.kind == "category", len(column.levels)
+    require(not lists.items.size or each_ascends(lists.start, lists.items), f"{name} is not ascending")
 
 
 def _check_link(model: Model) -> None:
@@ -166,12 +156,13 @@ def _check_link(model: Model) -> None:
     require(n_outputs == expected[link] and n_outputs, f"the link {link!r} cannot have {n_outputs} outputs")
     classifies = link not in ("identity", "sorted", "exp")
     require(n_classes if classifies else classes is None, f"the classes do not suit the link {link!r}")
-    if link == "logit" or model.cuts is not None:
-        check_array(model.cuts, "cuts", np.float64, n_classes - 1)
-        require(model.cuts is not None and (model.cuts[:-1] <= model.cuts[1:]).all(), "cuts is not ascending")
+    cuts: Any = model.cuts
+    if link == "logit" or cuts is not None:
+        check_array(cuts, "cuts", F8, n_classes - 1)
+        require(n_classes < 3 or (cuts[:-1] <= cuts[1:]).all(), "cuts is not ascending")
     if model.costs is not None:
         require(classifies, "there are costs but no classes")
-        check_array(model.costs, "costs", np.float64, n_classes, n_classes)
+        check_array(model.costs, "costs", F8, n_classes, n_classes)
 
 
 def _check_layout(trees: Trees, n_outputs: int) -> None:
@@ -181,23 +172,20 @@ def _check_layout(trees: Trees, n_outputs: int) -> None:
     for name, dtype in NODE_ARRAYS.items():
         check_array(getattr(trees, name), name, dtype, n_nodes)
     if trees.impurity is not None:
-        check_array(trees.impurity, "impurity", np.float64, n_nodes)
+        check_array(trees.impurity, "impurity", F8, n_nodes)
     check_offsets(trees.start, "start", n_nodes)
-    require(np.diff(trees.start).all(), "a tree has no nodes")
-    check_array(trees.values, "values", np.float64, None, None)
+    check_array(trees.values, "values", F8, None, None)
     width = trees.values.shape[1]
     require(1 <= width <= n_outputs, f"values has {width} columns for {n_outputs} outputs")
-    check_array(trees.output, "output", np.int32, len(trees))
-    check_indices(trees.output, "a tree's output", n_outputs - width + 1)
+    check_array(trees.output, "output", I4, len(trees))
 
 
-def _check_side_tables(model: Model, columns: _ColumnKinds) -> None:
+def _check_side_tables(model: Model) -> None:
     trees = model.trees
     check_lists(trees.subsets, "subsets")
-    check_indices(trees.subsets.items, "a level of a subset", columns.n_levels.max(initial=0))
-    _check_sums(trees.sums, "sums", columns)
+    _check_sums(trees.sums, "sums", model.schema)
     if trees.slopes is not None:
-        _check_sums(trees.slopes, "slopes", columns)
+        _check_sums(trees.slopes, "slopes", model.schema)
         require(trees.values.shape == (len(trees.slopes), 1), "slopes does not have one sum for each value")
     require(model.linkage is None or hasattr(model.linkage, "links"), "the linked tables are missing")
     if trees.aggregates is not None:
@@ -207,53 +195,30 @@ def _check_side_tables(model: Model, columns: _ColumnKinds) -> None:
         trees.aggregates.check(model.linkage)
 
 
-def _check_sums(sums: Any, name: str, columns: _ColumnKinds) -> None:
+def _check_sums(sums: Any, name: str, schema: Schema) -> None:
     require(isinstance(sums, Sums), f"{name} is missing")
-    check_array(sums.column, f"{name}.column", np.int32, None)
-    check_array(sums.weight, f"{name}.weight", np.float64, len(sums.column))
-    check_array(sums.fill, f"{name}.fill", np.float64, len(sums.column))
+    check_array(sums.column, f"{name}.column", I4, None)
+    check_array(sums.weight, f"{name}.weight", F8, len(sums.column))
+    check_array(sums.fill, f"{name}.fill", F8, len(sums.column))
     check_offsets(sums.start, f"{name}.start", len(sums.column))
-    check_indices(sums.column, f"a column of {name}", len(columns.unordered))
-    require(not columns.unordered[sums.column].any(), f"{name} has a category as a term")
+    if len(sums.column):
+        check_indices(sums.column, f"a column of {name}", len(schema.columns))
+        require(not _unordered(schema)[sums.column].any(), f"{name} has a category as a term")
 
 
-def _check_nodes(trees: Trees, start: np.ndarray, columns: _ColumnKinds) -> None:
-    """Checks the run of trees whose offsets are `start`."""
-    nodes = slice(start[0], start[-1])
-    kind, feature, threshold = trees.kind[nodes], trees.feature[nodes], trees.threshold[nodes]
-    require(kind.max() <= AGGREGATE, "a node has an unknown kind")
-    splits = np.flatnonzero(kind != LEAF)
-    _check_children(splits, trees.child[nodes].take(splits), start - start[0])
-    require(not np.isnan(threshold.take(splits)).any(), "a threshold is NaN")
-
-    sizes = np.zeros(AGGREGATE + 1, np.int64)
-    sizes[LEAF], sizes[OBLIQUE] = len(trees.values), len(trees.sums)
-    sizes[THRESHOLD] = sizes[SUBSET] = len(columns.n_levels)
-    sizes[AGGREGATE] = 0 if trees.aggregates is None else len(trees.aggregates)
-    check_indices(feature, "a node's column, rule or row of values", sizes.take(kind))
-
-    if columns.unordered.any():
-        cuts = np.flatnonzero((kind == THRESHOLD) & (threshold != np.inf))
-        require(not columns.unordered[feature[cuts]].any(), "a category is split at a threshold")
-    if len(at := np.flatnonzero(kind == SUBSET)):
-        _check_subsets(trees.subsets, threshold[at], columns.n_levels[feature[at]])
+def _check_levels(trees: Trees, schema: Schema) -> None:
+    if not (schema.special or len(trees.subsets) or SUBSET in trees.kind.tobytes()):
+        return
+    # Converted models also split plain numbers by subsets, of whole numbers that float32 holds.
+    n_levels = np.where(schema.columns.boolean, 0, 2**24)
+    for j, column in schema.special.items():
+        n_levels[j] = len(column.levels)
+    check_indices(trees.subsets.items, "a level of a subset", n_levels.max(initial=0))
+    check_levels(trees, n_levels, _unordered(schema))
 
 
-def _check_children(splits: np.ndarray, child: np.ndarray, start: np.ndarray) -> None:
-    per_tree = np.diff(np.searchsorted(splits, start))
-    left = child + np.repeat(start[:-1], per_tree)
-    require((left > splits).all(), "a child does not come after its parent, which allows a cycle")
-    require((left + 1 < np.repeat(start[1:], per_tree)).all(), "a child index is out of range")
-    reached = np.zeros(start[-1], bool)
-    reached[start[:-1]] = reached[left] = reached[1:][left] = True
-    # With as many links as nodes, reaching every node means that none is reached twice.
-    one_each = 2 * len(splits) + len(per_tree) == len(reached) and reached.all()
-    require(one_each, "a node does not have exactly one parent")
-
-
-def _check_subsets(subsets: Lists, numbers: np.ndarray, n_levels: np.ndarray) -> None:
-    require(n_levels.all(), "a column without levels is split by a subset")
-    check_indices(numbers, "a node's subset", len(subsets))
-    first, stop = (subsets.start[numbers.astype(np.int64) + end] for end in (0, 1))
-    filled = first < stop
-    check_indices(subsets.items[stop[filled] - 1], "a level of a subset", n_levels[filled])
+def _unordered(schema: Schema) -> np.ndarray:
+    mask = np.zeros(len(schema.columns), np.uint8)
+    for j, column in schema.special.items():
+        mask[j] = column.kind == "category"
+    return mask

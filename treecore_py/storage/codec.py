@@ -1,9 +1,11 @@
 """Python values to JSON and back. What JSON has no type for is an object with one key, its tag."""
 
-import dataclasses
 import inspect
+import json
 import math
+from array import array as typed_array
 from collections.abc import Callable, Mapping, MappingView
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cache
@@ -17,11 +19,15 @@ from treecore_py.model.checks import check_model, require
 from treecore_py.model.model import Model
 from treecore_py.model.trees import Lists, Sums, Trees
 from treecore_py.storage.arrays import ALIGNMENT, ArrayReader, ArrayWriter, count_items
-from treecore_py.storage.parameters import SPLITTERS, NotSaved, splitter_arguments
-from treecore_py.storage.registry import CLASSES, stored
+from treecore_py.storage.parameters import NotSaved, is_splitter, make_splitter, splitter_arguments
+from treecore_py.storage.registry import CLASSES, is_fitted_name, stored
 
 for _class in (Column, ColumnList, Schema, Lists, Sums, Trees, Model):
     stored(_class)
+
+LONG_TUPLE = 64  # from here on, integers are written as an array
+SHARED = (Model, Schema)  # one that occurs again is written as a reference
+MOST_REFERENCES = 4  # in a file: each could double the work of whatever walks the loaded value
 
 _AS_IS = {type(None), bool, int, str}
 # For each tag: the class, how to write it and how to read it. A subclass comes before its base.
@@ -34,87 +40,149 @@ _SCALARS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
     "time": (time, time.isoformat, time.fromisoformat),
     "timedelta": (timedelta, lambda t: [t.days, t.seconds, t.microseconds], lambda parts: timedelta(*parts)),
 }
-_COLLECTIONS = {"tuple": tuple, "set": set, "frozenset": frozenset}
+_ENCODER = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False)
 
 
-def to_json(value: Any, arrays: ArrayWriter) -> Any:
-    """The JSON form of `value`. Its arrays go to `arrays`, in the order in which they stand in that form."""
-    cls = type(value)
-    if cls in _AS_IS or (cls is float and math.isfinite(value)):
-        return value
-    if cls is np.ndarray:
-        return _array_to_json(value, arrays)
-    if cls is list or cls is tuple:
-        items = _items_to_json(value, arrays)
-        return items if cls is list else {"tuple": items}
-    if CLASSES.get(cls.__name__) is cls:
-        return _stored_to_json(value, arrays)
-    if SPLITTERS.get(cls.__name__) is cls:
-        return {"splitter": [cls.__name__, _fields_to_json(splitter_arguments(value), arrays)]}
-    if isinstance(value, np.ndarray):
-        return _array_to_json(np.asarray(value), arrays)
-    if isinstance(value, np.generic):
-        return {"scalar": _array_to_json(np.asarray(value), arrays)}
-    if isinstance(value, set | frozenset):
-        return {
-            "set" if isinstance(value, set) else "frozenset": _items_to_json(sorted(value, key=repr), arrays)
-        }
-    if isinstance(value, Mapping):
-        return {"dict": [_items_to_json(pair, arrays) for pair in value.items()]}
-    if (
-        isinstance(value, np.random.RandomState)
-        and value.get_state(legacy=False)["bit_generator"] == "MT19937"
-    ):
-        return {"random_state": _items_to_json(value.get_state(), arrays)}
-    if cls.__module__.partition(".")[0] not in ("pandas", "polars", "pyarrow"):
-        for tag, (scalar, write, _) in _SCALARS.items():
-            if isinstance(value, scalar):
-                return {tag: write(value)}
-    return to_json(_plain(value), arrays)
+def encode(value: Any) -> tuple[bytes, list[Any]]:
+    """The header for `value`, and the chunks of its arrays in the order in which the header has them."""
+    writer = _Writer()
+    return _ENCODER.encode(writer.value(value)).encode(), writer.arrays.chunks
 
 
-def from_json(node: Any, arrays: ArrayReader) -> Any:
-    """The inverse of `to_json`. Only stored classes are built, and each is checked."""
-    if type(node) is list:
-        return node if set(map(type, node)) <= _AS_IS else [from_json(item, arrays) for item in node]
-    if type(node) is not dict:
-        return node
-    [(tag, body)] = node.items()
-    if tag in _SCALARS:
-        return _SCALARS[tag][2](body)
-    require(type(body) is list or tag == "scalar", f"the body of {tag!r} is not a list")
-    if tag in _COLLECTIONS:
-        return _COLLECTIONS[tag](from_json(body, arrays))
-    require(tag in _READERS, f"the tag {tag!r} is unknown")
-    return _READERS[tag](body, arrays)
+def decode(header: str, arrays: memoryview) -> Any:
+    """The inverse of `encode`. Only stored classes are built, and each is checked."""
+    reader = _Reader(arrays)
+    value = json.JSONDecoder(object_hook=reader.object).decode(header)
+    if reader.untagged:
+        raise ValueError(f"the tag {next(iter(reader.untagged[0]), None)!r} is unknown")
+    require(reader.arrays.taken >= len(arrays), "some bytes belong to no array")
+    return value
 
 
-def saved_parameters(estimator: Any) -> dict[str, Any]:
-    """The parameters that a file can hold."""
-    return {name: value for name, value in _arguments(estimator).items() if _can_be_saved(value)}
-
-
-def _arguments(value: Any) -> dict[str, Any]:
-    """What the constructor of a dataclass or an estimator takes."""
-    return {name: getattr(value, name) for name in _argument_names(value.__class__)}
+def unsaved_attributes(estimator: Any) -> dict[str, Any]:
+    """The attributes that a file leaves out: those that a user added, and parameters that it cannot hold."""
+    parameters = _argument_names(estimator.__class__)
+    return {
+        name: value
+        for name, value in vars(estimator).items()
+        if not (type(value) in _AS_IS or _can_be_saved(value) if name in parameters else is_fitted_name(name))
+    }
 
 
 @cache
-def _argument_names(cls: type) -> tuple[str, ...]:
-    return tuple(inspect.signature(cls).parameters)
+def _argument_names(cls: type) -> dict[str, None]:
+    """What the constructor of a dataclass or an estimator takes."""
+    return dict.fromkeys(inspect.signature(cls).parameters)
 
 
 def _can_be_saved(value: Any) -> bool:
     try:
-        if type(value) not in _AS_IS:
-            to_json(value, ArrayWriter())
+        if type(value) is not float:
+            _Writer().value(value)
     except TypeError:
         return False
     return True
 
 
-def _items_to_json(items: Any, arrays: ArrayWriter) -> list[Any]:
-    return list(items) if set(map(type, items)) <= _AS_IS else [to_json(item, arrays) for item in items]
+class _Writer:
+    """Each method returns the JSON form of its argument."""
+
+    def __init__(self) -> None:
+        self.arrays = ArrayWriter()
+        self.shared: dict[int, int] = {}  # by `id`, the number that a reference gives
+        self.n_shared = self.n_references = 0
+
+    def value(self, value: Any) -> Any:
+        cls = type(value)
+        if cls is np.ndarray:
+            return self.array(value)
+        if cls in _AS_IS or (cls is float and math.isfinite(value)):
+            return value
+        if cls is list:
+            return self.items(value)
+        if cls is tuple:
+            return self.tuple(value)
+        if CLASSES.get(cls.__name__) is cls:
+            return self.dataclass(value) if hasattr(cls, "__dataclass_fields__") else self.estimator(value)
+        if cls is dict or isinstance(value, Mapping):
+            return {"dict": list(map(self.items, value.items()))}
+        return self.rare(value)
+
+    def rare(self, value: Any) -> Any:
+        cls = type(value)
+        if is_splitter(value):
+            return {"splitter": [cls.__name__, self.fields(splitter_arguments(value))]}
+        if isinstance(value, np.ndarray):
+            return self.array(np.asarray(value))
+        if isinstance(value, np.generic):
+            return {"scalar": self.array(np.asarray(value))}
+        if isinstance(value, set | frozenset):
+            return {"set" if isinstance(value, set) else "frozenset": self.items(sorted(value, key=repr))}
+        if (
+            isinstance(value, np.random.RandomState)
+            and value.get_state(legacy=False)["bit_generator"] == "MT19937"
+        ):
+            return {"random_state": self.items(value.get_state())}
+        if cls.__module__.partition(".")[0] not in ("pandas", "polars", "pyarrow"):
+            for tag, (scalar, write, _) in _SCALARS.items():
+                if isinstance(value, scalar):
+                    return {tag: write(value)}
+        return self.value(_plain(value))
+
+    def items(self, items: Any) -> Any:
+        return items if _AS_IS.issuperset(map(type, items)) else list(map(self.value, items))
+
+    def tuple(self, items: Any) -> Any:
+        if len(items) >= LONG_TUPLE and type(items[0]) is int and set(map(type, items)) == {int}:
+            with suppress(OverflowError):
+                return {"integers": self.array(np.frombuffer(typed_array("q", items), np.int64))}
+        return {"tuple": self.items(items)}
+
+    def array(self, array: np.ndarray) -> Any:
+        dtype: Any = array.dtype
+        if dtype.names is not None:
+            fields = [[name, dtype.fields[name][1], self.array(array[name])] for name in dtype.names]
+            return {"records": [array.shape, dtype.itemsize, fields]}
+        if dtype.kind in "OT":
+            return {"objects": [array.shape, self.items(array.ravel().tolist())]}
+        return {"array": self.arrays.write(array)}
+
+    def dataclass(self, value: Any) -> Any:
+        cls = value.__class__
+        if id(value) in self.shared and self.n_references < MOST_REFERENCES:
+            self.n_references += 1
+            return {"same": [self.shared[id(value)]]}
+        empty = cls in (Lists, Sums) and getattr(value.start, "shape", None) == (1,)
+        fields = {} if empty else self.fields({name: getattr(value, name) for name in _argument_names(cls)})
+        if cls in SHARED:
+            self.shared[id(value)] = self.n_shared
+            self.n_shared += 1
+        return {"dataclass": [cls.__name__, fields]}
+
+    def estimator(self, estimator: Any) -> Any:
+        names = _argument_names(estimator.__class__)
+        parameters = {name: getattr(estimator, name) for name in names}
+        for name, value in parameters.items():
+            if type(value) not in _AS_IS:
+                parameters[name] = self.value(
+                    value if _can_be_saved(value) else NotSaved(type(value).__name__)
+                )
+        fitted = {
+            name: value
+            for name, value in vars(estimator).items()
+            if name not in names and is_fitted_name(name)
+        }
+        return {"estimator": [type(estimator).__name__, parameters, self.fields(fitted)]}
+
+    def fields(self, fields: dict[str, Any]) -> dict[str, Any]:
+        """Changes `fields` in place."""
+        for name, value in fields.items():
+            try:
+                if type(value) not in _AS_IS:
+                    fields[name] = self.value(value)
+            except TypeError as error:
+                raise TypeError(f"{name}: {error}") from None
+        return fields
 
 
 def _plain(value: Any) -> Any:
@@ -133,57 +201,78 @@ def _plain(value: Any) -> Any:
     raise TypeError(f"a {type(value).__name__} cannot be saved in a model file")
 
 
-def _array_to_json(array: np.ndarray, arrays: ArrayWriter) -> Any:
-    dtype, shape = array.dtype, list(array.shape)
-    if dtype.names is not None:
-        fields = [[name, dtype.fields[name][1], _array_to_json(array[name], arrays)] for name in dtype.names]  # type: ignore[index]
-        return {"records": [shape, dtype.itemsize, fields]}
-    if dtype.kind in "OT":
-        return {"objects": [shape, _items_to_json(array.ravel().tolist(), arrays)]}
-    return {"array": arrays.write(array)}
+class _Reader:
+    """The JSON parser hands `object` each object as it ends, so the values in a body are already built."""
+
+    def __init__(self, arrays: memoryview) -> None:
+        self.arrays = ArrayReader(arrays)
+        self.untagged: list[dict[str, Any]] = []  # each must turn out to be the fields of a class
+        self.shared: list[Any] = []
+        self.n_references = 0
+
+    def object(self, node: dict[str, Any]) -> Any:
+        if len(node) == 1:
+            [tag] = node
+            body = node[tag]
+            if tag in _LISTS:
+                if type(body) is not list:
+                    raise ValueError(f"the body of {tag!r} is not a list")
+                return _LISTS[tag](self, body)
+            if tag in _SCALARS:
+                require(type(body) in (str, list), f"the body of {tag!r} is not text or a list")
+                return _SCALARS[tag][2](body)
+            if tag == "scalar":
+                return body.reshape(())[()]
+            if tag == "integers":
+                require(body.ndim == 1 and body.dtype == np.int64, "integers are not a vector of them")
+                return tuple(body.tolist())
+        self.untagged.append(node)
+        return node
+
+    def fields(self, node: Any) -> dict[str, Any]:
+        if not self.untagged or self.untagged[-1] is not node:
+            raise ValueError("a class lacks its fields, or one of them has an unknown tag")
+        return self.untagged.pop()
+
+    def dataclass(self, body: list[Any]) -> Any:
+        name, fields = body
+        value = _dataclass_named(name)(**self.fields(fields))
+        if type(value) in SHARED:
+            self.shared.append(value)
+        return _checked(value)
+
+    def same(self, body: list[Any]) -> Any:
+        [number] = body
+        self.n_references += 1
+        require(self.n_references <= MOST_REFERENCES, "there are too many references")
+        require(type(number) is int and 0 <= number < len(self.shared), "a reference is out of range")
+        return self.shared[number]
+
+    def estimator(self, body: list[Any]) -> Any:
+        name, parameters, fitted = body
+        require(hasattr(CLASSES.get(name), "get_params"), f"the estimator {name!r} is unknown")
+        require(all(map(is_fitted_name, self.fields(fitted))), "a fitted attribute has an impossible name")
+        require("model_" not in fitted or isinstance(fitted["model_"], Model), "the model is missing")
+        estimator = CLASSES[name](**self.fields(parameters))
+        vars(estimator).update(fitted)
+        return _checked(estimator)
 
 
-def _stored_to_json(value: Any, arrays: ArrayWriter) -> Any:
-    name, arguments = type(value).__name__, _arguments(value)
-    if dataclasses.is_dataclass(value):
-        return {"dataclass": [name, _fields_to_json(arguments, arrays)]}
-    held = {key: a if _can_be_saved(a) else NotSaved(type(a).__name__) for key, a in arguments.items()}
-    parameters = _fields_to_json(held, arrays)
-    fitted = {key: item for key, item in vars(value).items() if _is_fitted_name(key)}
-    return {"estimator": [name, parameters, _fields_to_json(fitted, arrays)]}
+def _dataclass_named(name: str) -> type:
+    if not hasattr(CLASSES.get(name), "__dataclass_fields__"):
+        raise ValueError(f"the class {name!r} is unknown")
+    return CLASSES[name]
 
 
-def _fields_to_json(fields: dict[str, Any], arrays: ArrayWriter) -> dict[str, Any]:
-    written = {}
-    for name, value in fields.items():
-        try:
-            written[name] = value if type(value) in _AS_IS else to_json(value, arrays)
-        except TypeError as error:
-            raise TypeError(f"{name}: {error}") from None
-    return written
+def _read_objects(shape: list[int], items: list[Any]) -> np.ndarray:
+    sound = type(items) is list and count_items(shape) == len(items)
+    require(sound, "an array declares a size that it does not have")
+    return np.fromiter(items, object, len(items)).reshape(shape)
 
 
-def _is_fitted_name(name: str) -> bool:
-    return name.endswith("_") and not name.startswith("_")
-
-
-def _read_objects(body: Any, arrays: ArrayReader) -> np.ndarray:
-    shape, items = body
-    require(
-        type(items) is list and count_items(shape) == len(items),
-        "an array declares a size that it does not have",
-    )
-    return np.fromiter(from_json(items, arrays), object, len(items)).reshape(shape)
-
-
-def _read_columns(body: Any, arrays: ArrayReader) -> tuple[Any, ...]:
-    return tuple([Column(item) if type(item) is str else from_json(item, arrays) for item in body])
-
-
-def _read_records(body: Any, arrays: ArrayReader) -> np.ndarray:
-    shape, itemsize, fields = body
-    names, offsets, nodes = zip(*fields, strict=True)
-    parts = from_json(list(nodes), arrays)
+def _read_records(shape: list[int], itemsize: int, fields: list[Any]) -> np.ndarray:
+    require(type(fields) is list and set(map(type, fields)) == {list}, "a record lacks its fields")
+    names, offsets, parts = zip(*fields, strict=True)
     require(all(list(part.shape[: len(shape)]) == shape for part in parts), "a field has the wrong shape")
     formats = [np.dtype((part.dtype, part.shape[len(shape) :])) for part in parts]
     require(itemsize <= sum(f.itemsize + 2 * ALIGNMENT for f in formats), "a record declares a huge size")
@@ -193,38 +282,16 @@ def _read_records(body: Any, arrays: ArrayReader) -> np.ndarray:
     return records
 
 
-def _read_random_state(body: Any, arrays: ArrayReader) -> np.random.RandomState:
-    state = tuple(from_json(body, arrays))
+def _read_random_state(state: list[Any]) -> np.random.RandomState:
     # NumPy takes the position on trust, and would read outside its 624 words.
     require(state[0] == "MT19937" and 0 <= state[2] <= 624, "a random state is out of range")
     random_state = np.random.RandomState(0)
-    random_state.set_state(state)
+    random_state.set_state(tuple(state))
     return random_state
 
 
-def _read_dataclass(body: Any, arrays: ArrayReader) -> Any:
-    name, fields = body
-    require(dataclasses.is_dataclass(CLASSES.get(name)), f"the class {name!r} is unknown")
-    return _checked(CLASSES[name](**_read_fields(fields, arrays)))
-
-
-def _read_estimator(body: Any, arrays: ArrayReader) -> Any:
-    name, parameters, fitted = body
-    require(hasattr(CLASSES.get(name), "get_params"), f"the estimator {name!r} is unknown")
-    require(all(map(_is_fitted_name, fitted)), "a fitted attribute has an impossible name")
-    estimator = CLASSES[name](**_read_fields(parameters, arrays))
-    state = _read_fields(fitted, arrays)
-    require("model_" not in state or isinstance(state["model_"], Model), "the model is missing")
-    vars(estimator).update(state)
-    return _checked(estimator)
-
-
-def _read_fields(fields: dict[str, Any], arrays: ArrayReader) -> dict[str, Any]:
-    return {name: from_json(node, arrays) for name, node in fields.items()}
-
-
 def _checked(value: Any) -> Any:
-    if isinstance(value, Model):
+    if type(value) is Model:
         check_model(value)
     elif _checks_itself(value.__class__):
         value.check()
@@ -237,15 +304,19 @@ def _checks_itself(cls: Any) -> bool:
     return hasattr(cls, "check") and len(inspect.signature(cls.check).parameters) == 1
 
 
-_READERS: dict[str, Callable[[Any, ArrayReader], Any]] = {
-    "array": lambda body, arrays: arrays.read(*body),
-    "scalar": lambda body, arrays: from_json(body, arrays).reshape(())[()],
-    "dict": lambda body, arrays: dict(from_json(body, arrays)),
-    "columns": _read_columns,
-    "objects": _read_objects,
-    "records": _read_records,
-    "random_state": _read_random_state,
-    "splitter": lambda body, arrays: SPLITTERS[body[0]](**_read_fields(body[1], arrays)),
-    "dataclass": _read_dataclass,
-    "estimator": _read_estimator,
+# The tags whose body is a list. No stored class may have a tag's name as its only field.
+_LISTS: dict[str, Callable[[_Reader, list[Any]], Any]] = {
+    "array": lambda reader, body: reader.arrays.read(*body),
+    "dataclass": _Reader.dataclass,
+    "estimator": _Reader.estimator,
+    "same": _Reader.same,
+    "tuple": lambda _, items: tuple(items),
+    "set": lambda _, items: set(items),
+    "frozenset": lambda _, items: frozenset(items),
+    "dict": lambda _, pairs: {key: value for key, value in pairs},
+    "columns": lambda _, items: tuple(Column(item) if type(item) is str else item for item in items),
+    "objects": lambda _, body: _read_objects(*body),
+    "records": lambda _, body: _read_records(*body),
+    "random_state": lambda _, state: _read_random_state(state),
+    "splitter": lambda reader, body: make_splitter(body[0], reader.fields(body[1])),
 }

@@ -1,17 +1,16 @@
 """The file around a saved value: prefix, header, arrays and checksum."""
 
-import json
 import os
 import secrets
 import shutil
 import struct
-import zlib
 from pathlib import Path
 from typing import Any
 
+from treecore.storage import crc32
 from treecore_py.model.checks import require
-from treecore_py.storage.arrays import ALIGNMENT, ArrayReader, ArrayWriter
-from treecore_py.storage.codec import from_json, to_json
+from treecore_py.storage.arrays import ALIGNMENT
+from treecore_py.storage.codec import decode, encode
 from treecore_py.storage.registry import CLASSES
 
 MAGIC = b"TREECORE"
@@ -30,10 +29,8 @@ def loads(data: bytes) -> Any:
     checksum, header_size = _read_prefix(view[: PREFIX.size], len(view))
     body = view[PREFIX.size :]
     try:
-        require(zlib.crc32(body) == checksum, "the checksum does not match")
-        arrays = ArrayReader(body[header_size:])
-        estimator = from_json(json.loads(str(body[:header_size], "utf-8")), arrays)
-        require(not arrays.rest, "some bytes belong to no array")
+        require(crc32(body) == checksum, "the checksum does not match")
+        estimator = decode(str(body[:header_size], "utf-8"), body[header_size:])
         require(type(estimator) in CLASSES.values(), "it holds no model")
     except MemoryError:
         raise
@@ -84,27 +81,28 @@ def _chunks(estimator: Any) -> list[Any]:
     cls = type(estimator)
     if cls not in CLASSES.values():
         raise TypeError(f"a {cls.__name__} cannot be saved: model files hold only treecore's own classes")
-    arrays = ArrayWriter()
-    header = json.dumps(to_json(estimator, arrays), separators=(",", ":"), allow_nan=False).encode()
+    header, chunks = encode(estimator)
     header += b" " * (-len(header) % ALIGNMENT)
-    checksum = zlib.crc32(header)
-    for chunk in arrays.chunks:
-        checksum = zlib.crc32(chunk, checksum)
-    prefix = PREFIX.pack(MAGIC, VERSION, checksum, len(header), sum(map(len, arrays.chunks)))
-    return [prefix, header, *arrays.chunks]
+    checksum = crc32(header)
+    for chunk in chunks:
+        checksum = crc32(chunk, checksum)
+    prefix = PREFIX.pack(MAGIC, VERSION, checksum, len(header), sum(map(len, chunks)))
+    return [prefix, header, *chunks]
 
 
 def _read_prefix(prefix: bytes | memoryview, file_size: int) -> tuple[int, int]:
     """The checksum and the size of the header."""
-    require(MAGIC.startswith(bytes(prefix[: len(MAGIC)])), "this is not a treecore model file")
-    require(len(prefix) == PREFIX.size, f"the model file is truncated: it has only {file_size} bytes")
+    require(MAGIC.startswith(prefix[: len(MAGIC)]), "this is not a treecore model file")
+    if len(prefix) < PREFIX.size:
+        raise ValueError(f"the model file is truncated: it has only {file_size} bytes")
     _, version, checksum, header_size, arrays_size = PREFIX.unpack(prefix)
-    require(version <= VERSION, f"the model file has the newer format version {version}: upgrade treecore")
-    require(version == VERSION, f"the model file is damaged: there is no format version {version}")
+    if version > VERSION:
+        raise ValueError(f"the model file has the newer format version {version}: upgrade treecore")
+    require(version, "the model file is damaged: there is no format version 0")
     size = PREFIX.size + header_size + arrays_size
-    fault = "truncated" if file_size < size else "damaged"
-    require(
-        size == file_size,
-        f"the model file is {fault}: it has {file_size} bytes, but declares a size of {size}",
-    )
+    if size != file_size:
+        fault = "truncated" if file_size < size else "damaged"
+        raise ValueError(
+            f"the model file is {fault}: it has {file_size} bytes, but declares a size of {size}"
+        )
     return checksum, header_size

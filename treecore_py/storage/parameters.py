@@ -2,27 +2,23 @@
 
 import inspect
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
-
-from sklearn import model_selection
 
 from treecore_py.storage.registry import stored
 
-# Their constructors only check and keep their arguments.
-SPLITTERS = {
-    name: getattr(model_selection, name)
-    for name in (
-        "KFold",
-        "LeaveOneOut",
-        "PredefinedSplit",
-        "RepeatedKFold",
-        "RepeatedStratifiedKFold",
-        "ShuffleSplit",
-        "StratifiedKFold",
-        "StratifiedShuffleSplit",
-        "TimeSeriesSplit",
-    )
-}
+# Of sklearn.model_selection, which is slow to import. Their constructors only check and keep their arguments.
+SPLITTERS = (
+    "KFold",
+    "LeaveOneOut",
+    "PredefinedSplit",
+    "RepeatedKFold",
+    "RepeatedStratifiedKFold",
+    "ShuffleSplit",
+    "StratifiedKFold",
+    "StratifiedShuffleSplit",
+    "TimeSeriesSplit",
+)
 
 
 @stored
@@ -31,6 +27,21 @@ class NotSaved:
     """Stands for a parameter that a file cannot hold. It must be set again before another fit."""
 
     type_name: str
+
+
+def is_splitter(value: Any) -> bool:
+    name = type(value).__name__
+    return name in SPLITTERS and type(value) is _splitter_class(name)
+
+
+def make_splitter(name: str, arguments: dict[str, Any]) -> Any:
+    if name not in SPLITTERS:
+        raise ValueError(f"the splitter {name!r} is unknown")
+    return _splitter_class(name)(**arguments)
+
+
+def _splitter_class(name: str) -> Any:
+    return getattr(import_module("sklearn.model_selection"), name)
 
 
 def splitter_arguments(splitter: Any) -> dict[str, Any]:

@@ -19,3 +19,8 @@ def stored(cls: Class) -> Class:
         raise TypeError(f"{known.__module__} already stores a class named {cls.__name__}")
     CLASSES[cls.__name__] = cls
     return cls
+
+
+def is_fitted_name(name: str) -> bool:
+    """Whether an estimator's attribute of this name is something that it learned."""
+    return name[-1:] == "_" and name[0] != "_"
