@@ -123,6 +123,13 @@ def test_prediction_is_lazy_and_keeps_the_index(client):
     pd.testing.assert_frame_equal(shares.compute(), pd.DataFrame(expected, rows.index, ["a", "b", "c"]))
 
 
+def test_a_lazy_prediction_is_that_of_the_stream_as_it_stood(client):
+    tree = tc.StreamingTreeClassifier().fit(X, SCORE > 0)
+    expected, lazy = tree.predict_proba(X), tree.predict_proba(spread(client, X))
+    tree.partial_fit(X, SCORE < 0)
+    np.testing.assert_array_equal(lazy.compute(), expected)
+
+
 def test_distributions_are_predicted_lazily(client):
     model, frame = tc.DistributionForest(3, min_samples_leaf=50).fit(X, SCORE), spread(client, X)
     np.testing.assert_array_equal(model.predict(frame).compute().mean(), model.predict(X).mean())

@@ -1,5 +1,6 @@
 """Predictions for a Dask frame, which are made partition by partition when they are asked for."""
 
+from copy import deepcopy
 from typing import Any
 
 import dask
@@ -31,12 +32,19 @@ def _join(parts: list[Distributions]) -> Distributions:
     return Distributions(Pieces.join([part._pieces for part in parts]))
 
 
+def _frozen(estimator: Any) -> Any:
+    """A copy that later fitting leaves alone. `fit` replaces what was fitted, but `partial_fit` changes it."""
+    if hasattr(estimator, "partial_fit"):
+        return deepcopy(estimator)
+    frozen = object.__new__(type(estimator))
+    vars(frozen).update(vars(estimator))
+    return frozen
+
+
 def predict_lazily(estimator: Any, method: str, X: Any) -> Any:
     """A Dask series or frame on the index of `X`, or delayed `Distributions`."""
     meta = _predict(make_meta(X), estimator, method)  # a missing column is reported now
-    frozen = object.__new__(type(estimator))  # so that a later fit changes nothing
-    vars(frozen).update(vars(estimator))
-    shared = dask.delayed(frozen, traverse=False)
+    shared = dask.delayed(_frozen(estimator), traverse=False)
     if isinstance(meta, Distributions):
         return dask.delayed(_join)([dask.delayed(_predict)(part, shared, method) for part in X.to_delayed()])
     return X.map_partitions(_predict, shared, method, meta=meta, enforce_metadata=False)

@@ -67,11 +67,7 @@ def _check_nodes(stream: "Stream", unordered: np.ndarray) -> None:
     require(
         (splits["direction"] == directions).all() and not leaves["direction"].any(), "a direction is wrong"
     )
-    subsets = splits[kinds == SUBSET]
-    check_indices(subsets["threshold"], "a node's subset", len(stream.subsets))
-    n_levels = np.array(count_levels(stream.schema))[subsets["feature"]]
-    for subset, size in zip(subsets["threshold"].astype(int), n_levels, strict=True):
-        check_indices(stream.subsets[subset], "a level of a subset", size)
+    check_indices(splits["threshold"][kinds == SUBSET], "a node's subset", len(stream.subsets))
     slots = np.array_equal(np.sort(leaves["start"]), np.arange(len(leaves))) and len(leaves) <= len(
         stream.totals
     )

@@ -19,14 +19,14 @@ MOST_LEVELS = 1000  # of a column; later ones count as gaps, or an identifier wo
 
 
 def without_levels(schema: Schema) -> Schema:
-    columns = (replace(c, levels=()) if c.kind == "category" else c for c in schema.columns)
-    return replace(schema, columns=tuple(columns))
+    return schema.having({j: replace(c, levels=()) for j, c in schema.special.items() if c.kind == "category"})
 
 
 def _extended(column: Column, cells: Cells) -> Column:
     values, positions = cells.distinct()
-    used, first_rows = np.unique(positions[positions >= 0], return_index=True)
-    values = [values[at] for at in used[np.argsort(first_rows)]]
+    first_rows = np.empty(len(values) + 1, np.intp)
+    first_rows[positions[::-1]] = np.arange(len(positions))[::-1]
+    values = [values[at] for at in np.argsort(first_rows[:-1])]
     unknown = [
         value for value, code in zip(values, encode_values(column, values), strict=True) if code != code
     ]
@@ -40,16 +40,18 @@ def _extended(column: Column, cells: Cells) -> Column:
 
 def read_batch(schema: Schema, X: Any, rows: np.ndarray | None) -> tuple[Schema, Encoded]:
     """The schema with the new levels among the `rows` of X after its own, and those rows encoded."""
-    table, columns = encode(schema, X), list(schema.columns)
-    open_ended = [j for j, c in enumerate(columns) if c.kind == "category" and len(c.levels) < MOST_LEVELS]
+    table = encode(schema, X)
+    open_ended = [j for j, c in schema.special.items() if c.kind == "category" and len(c.levels) < MOST_LEVELS]
     encoded = list(table.each_column()) if open_ended else []
     if with_gaps := [j for j in open_ended if np.isnan(encoded[j]).any()]:
-        frame = as_frame(X)
+        frame, changed = as_frame(X), {}
         source = as_matrix(X) if frame is None else match_columns(schema, frame.labels)
         for j in with_gaps:
             cells = matrix_cells(source, j, True) if frame is None else read_cells(frame.column(source[j]))
-            columns[j] = _extended(columns[j], cells.take(rows))
-        if tuple(columns) != schema.columns:
-            schema = replace(schema, columns=tuple(columns))
+            unknown = np.flatnonzero(np.isnan(encoded[j])) if rows is None else rows[np.isnan(encoded[j][rows])]
+            if (column := _extended(schema.special[j], cells.take(unknown))) != schema.special[j]:
+                changed[j] = column
+        if changed:
+            schema = schema.having(changed)
             table = encode(schema, X)
     return schema, table if rows is None else table.take(rows)

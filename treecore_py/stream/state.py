@@ -49,6 +49,13 @@ def fullest_bins(binning: Binning, sample: np.ndarray) -> np.ndarray:
     return np.array([max(own[:1].sum(), (own[1:] - own[:-1]).max(initial=0)) for own in ends])
 
 
+def lengthened(array: np.ndarray, length: int) -> np.ndarray:
+    """With zeros after it, which take no memory until they are written to."""
+    longer = np.zeros((length, *array.shape[1:]))
+    longer[: len(array)] = array
+    return longer
+
+
 @stored
 @dataclass(eq=False)
 class Stream:
@@ -159,9 +166,8 @@ class Stream:
         try:
             while row < table.n_rows:
                 if (len(nodes) + 1) // 2 == len(self.totals) < rules.max_leaf_nodes:
-                    more = (0, min(len(self.totals), rules.max_leaf_nodes - len(self.totals)))
-                    self.histograms = np.pad(self.histograms, [more, (0, 0), (0, 0)])
-                    self.totals = np.pad(self.totals, [more, (0, 0)])
+                    slots = min(2 * len(self.totals), rules.max_leaf_nodes)
+                    self.histograms, self.totals = lengthened(self.histograms, slots), lengthened(self.totals, slots)
                 learner = Learner(
                     self._layout, self.target.statistics, rules, nodes, self.histograms, self.totals
                 )
