@@ -86,10 +86,25 @@ def test_a_wrong_direction_is_pointed_out():
         check_monotone_data(X, np.array(order)[rank])
 
 
-def test_sparse_input_gives_the_same_report():
-    X = sparse.random_array((200, 4), density=0.3, random_state=0)
-    y = np.arange(200) % 3
-    assert repr(check_monotone_data(X, y)) == repr(check_monotone_data(X.toarray(), y))
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(("columns", "density"), [(4, 0.3), (150, 0.01)])
+@pytest.mark.parametrize("codes", [[], [0, -1]])
+def test_tables_of_mostly_zeros(form, columns, density, codes):
+    rng = np.random.default_rng(0)
+    X = rng.choice([-1, 1, 2, 3, np.nan], (200, columns)) * (rng.random((200, columns)) < density)
+    X[np.isnan(X) & (rng.random(X.shape) > density)] = 0
+    X[100:] = X[:100] + (rng.random((100, columns)) < density / 2)
+    y, directions = np.arange(200) % 3, rng.choice([-1, 0, 1], columns)
+    check = check_monotone_data(form(X), y, directions, match_free=True, missing_values=codes)
+    comparable, clashing, clashes = every_pair(X, y, directions, True, codes)
+    assert clashing > 0 and (check.comparable, check.clashing) == pytest.approx((comparable, clashing))
+    np.testing.assert_array_equal(check.clashes, clashes)
+    for values, found in zip(X.T, check.correlations.values(), strict=True):
+        known = ~np.isnan(values) & ~np.isin(values, codes)
+        varied = len(set(values[known])) > 1 and len(set(y[known])) > 1
+        assert found == pytest.approx(
+            spearmanr(values[known], y[known]).statistic if varied else 0, abs=1e-12
+        )
 
 
 def test_bad_input_is_refused():

@@ -6,19 +6,17 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy.stats import rankdata
 from sklearn.utils import check_random_state
 
-from treecore.dominance import count_pairs
 from treecore_py.data.constraints import read_directions
-from treecore_py.data.schema import Column, Schema
+from treecore_py.data.schema import Schema
 from treecore_py.data.tables import read_table
 from treecore_py.data.targets import read_classes, read_numbers
 from treecore_py.growth.targets import dense_ranks
-from treecore_py.threads import count_threads, map_threads, runs
+from treecore_py.review.dominance import Ranked, compare, stored_columns, unit_ranks
+from treecore_py.threads import count_threads
 
 LEAST_SAMPLE = 100
-CELLS_PER_CALL = 1 << 29
 CLEAR_DIRECTION = 3.0  # standard errors
 SHOWN_ROWS, SHOWN_COLUMNS = 5, 30
 
@@ -140,18 +138,22 @@ def check_monotone_data(
     if (n_rows := table.n_rows) < 2:
         raise ValueError("X has one row, so there is no pair to compare")
     directions = read_directions(schema, rising_by_default(schema, monotone_constraints))
-    target = _target_ranks(y, n_rows, class_order)
-    ranks, stated, apparent, correlations = [target], {}, {}, {}
-    for column, values, direction in zip(schema.columns, table.each_column(), directions, strict=True):
-        gaps = _gaps(column, values)
+    target = _target_ranks(y, n_rows, class_order).astype(np.int32)
+    centred, ranks, stated, apparent, correlations = unit_ranks(np.bincount(target))[target], [], {}, {}, {}
+    for column, cells, direction in zip(
+        schema.columns, stored_columns(table), directions.tolist(), strict=True
+    ):
+        ranked = Ranked(column, *cells, n_rows)
         if direction or match_free:
-            ranks += _dominance_ranks(values, gaps, direction)
+            ranks += ranked.ranks(direction)
         if column.kind != "category":
-            stated[column.name] = int(direction)
-            correlations[column.name], apparent[column.name] = _trend(values[gaps == 0], target[gaps == 0])
+            correlation, n_values = ranked.correlation(target, centred)
+            clear = correlation**2 * (n_values - 1) >= CLEAR_DIRECTION**2
+            stated[column.name], correlations[column.name] = direction, correlation
+            apparent[column.name] = clear * (1 if correlation > 0 else -1)
     n_compared = int(min(n_rows, max(max_pairs / n_rows, LEAST_SAMPLE)))
     others = np.sort(check_random_state(random_state).permutation(n_rows)[:n_compared]).astype(np.int32)
-    clashes, shares = _compare(np.array(ranks, np.int32), others, count_threads(n_jobs))
+    clashes, shares = compare(target, ranks, others, count_threads(n_jobs))
     errors = shares.std(axis=0, ddof=1) * np.sqrt(1 / n_compared - 1 / n_rows)
     figures: Any = [*shares.mean(axis=0).tolist(), *errors.tolist()]
     return DataCheck(*figures, n_compared, clashes, stated, apparent, correlations)
@@ -169,40 +171,3 @@ def _target_ranks(y: Any, n_rows: int, class_order: Any) -> np.ndarray:
     if not has_order and np.asarray(y).dtype.kind == "f":
         return dense_ranks(read_numbers(y, n_rows))
     return read_classes(y, n_rows, class_order, constrained=True).codes
-
-
-def _gaps(column: Column, values: np.ndarray) -> np.ndarray:
-    """0 for an ordinary value, 1 for NaN, and 2, 3, ... for the column's codes."""
-    return np.select(
-        [np.isnan(values), *(values == c for c in column.codes)], range(1, len(column.codes) + 2)
-    )
-
-
-def _dominance_ranks(values: np.ndarray, gaps: np.ndarray, direction: int) -> list[np.ndarray]:
-    """Columns that all rise just when this one moves in its direction. Opposite ones demand equality."""
-    rising = dense_ranks(np.where(gaps, 0, values))
-    falling = rising.max() - rising
-    ranks = [rising] * bool(direction >= 0) + [falling] * bool(direction <= 0)
-    return [*ranks, gaps, gaps.max() - gaps] if gaps.any() else ranks
-
-
-def _trend(values: np.ndarray, target: np.ndarray) -> tuple[float, int]:
-    """Spearman's correlation, and its sign if chance is an unlikely cause."""
-    if len(values) < 2 or values.min() == values.max() or target.min() == target.max():
-        return 0.0, 0
-    correlation = float(np.corrcoef(rankdata(values), rankdata(target))[0, 1])
-    clear = abs(correlation) * np.sqrt(len(values) - 1) >= CLEAR_DIRECTION
-    return correlation, int(np.sign(correlation) * clear)
-
-
-def _compare(ranks: np.ndarray, others: np.ndarray, n_threads: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's clashes, and for each of `others` its shares of comparable and of clashing partners."""
-    n_rows = ranks.shape[1]
-    clashes, totals = np.zeros(n_rows), np.zeros((len(others), 2))
-    parts = runs(n_rows, max(256, CELLS_PER_CALL // (len(others) * len(ranks))))
-    for first, last in runs(len(parts), 4 * n_threads):
-        counts = map_threads(lambda part: count_pairs(ranks, *part, others), parts[first:last], n_threads)
-        for (start, stop), (by_row, by_other) in zip(parts[first:last], counts, strict=True):
-            clashes[start:stop] = by_row[:, 1]
-            totals += by_other
-    return clashes * (n_rows / len(others)), (totals - [1, 0]) / (n_rows - 1)
