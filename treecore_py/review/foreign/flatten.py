@@ -1,11 +1,10 @@
 """From Treelite's form to the flat model. The field names are those of Treelite's format, version 4."""
 
-from functools import cached_property
-
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from treecore_py.model.model import Link, Model
-from treecore_py.model.trees import LEAF, SUBSET, THRESHOLD, Lists, Trees, offsets, spans
+from treecore_py.model.trees import LEAF, SUBSET, THRESHOLD, Lists, Trees, offsets
 from treecore_py.review.foreign.source import Source, refusal
 
 KINDS = np.array([LEAF, THRESHOLD, SUBSET], np.uint8)  # by Treelite's node_type
@@ -45,8 +44,8 @@ def flatten(source: Source) -> Model:
         link, baseline, output = "logit", np.diff(baseline), np.zeros_like(output)
     directions = np.zeros(len(source.schema.columns), np.int8)
     directions[: len(source.directions)] = source.directions
-    for column, direction in zip(source.schema.columns, directions, strict=True):
-        if direction and column.kind == "category":
+    for j, column in source.schema.special.items():
+        if directions[j] and column.kind == "category":
             raise refusal(f"a monotone constraint on {column.name!r}, which the model splits as unordered")
     return Model(
         source.schema,
@@ -79,11 +78,16 @@ class _Nodes:
         self.accessors = [source.ensemble.get_tree_accessor(t) for t in range(source.ensemble.num_tree)]
         if not self.accessors:
             raise refusal("a model with no trees")
-        self.sizes = np.array([len(tree.get_field("node_type")) for tree in self.accessors])
-        roots = offsets(self.sizes)[:-1]
-        kind, self.swapped = KINDS[self.joined("node_type")], self.joined("category_list_right_child") != 0
-        children = np.column_stack([self.joined("cleft"), self.joined("cright")])
-        children = np.where(self.swapped[:, None], children[:, ::-1], children)
+        types = [tree.get_field("node_type") for tree in self.accessors]
+        kind, self.sizes = KINDS[np.concatenate(types)], np.array(list(map(len, types)))
+        roots, self.owners = offsets(self.sizes)[:-1], np.repeat(np.arange(len(types)), self.sizes)
+        children, self.swapped = (
+            np.column_stack([self.joined("cleft"), self.joined("cright")]),
+            kind == SUBSET,
+        )
+        if self.swapped.any():
+            self.swapped &= self.joined("category_list_right_child") != 0
+            children[self.swapped] = children[self.swapped, ::-1]
         children = children + np.repeat(roots, self.sizes)[:, None]
 
         levels = [roots]
@@ -97,10 +101,6 @@ class _Nodes:
         place[self.order] = np.arange(len(order)) - self.start[self.owners[self.order]]
         self.child = np.where(self.kind == LEAF, 0, place[children[self.order, 0]]).astype(np.int32)
 
-    @cached_property
-    def owners(self) -> np.ndarray:
-        return np.repeat(np.arange(len(self.sizes)), self.sizes)
-
     def joined(self, name: str) -> np.ndarray:
         """One field of every node, in Treelite's order. A tree may leave out a statistic."""
         parts = (tree.get_field(name) for tree in self.accessors)
@@ -108,18 +108,22 @@ class _Nodes:
             [p if len(p) else np.zeros(n, p.dtype) for p, n in zip(parts, self.sizes, strict=True)]
         )
 
-    def lists(self, name: str, chosen: np.ndarray) -> Lists:
-        """The runs of a field that the chosen nodes point to."""
+    def runs(self, name: str, chosen: np.ndarray, *ends: str) -> list[np.ndarray]:
+        """The items of a field that holds runs, then where the chosen nodes' runs have each of `ends`."""
         parts = [tree.get_field(name) for tree in self.accessors]
         shift = offsets([len(part) for part in parts])[self.owners[chosen]]
-        ends = [self.joined(f"{name}_{end}")[chosen].astype(np.int64) + shift for end in ("begin", "end")]
-        start, at = spans(np.column_stack(ends).ravel(), 2 * np.arange(len(chosen)))
-        return Lists(start, np.concatenate(parts)[at].astype(np.float64))
+        places = (self.joined(f"{name}_{end}")[chosen].astype(np.int64) + shift for end in ends)
+        return [np.concatenate(parts, dtype=np.float64), *places]
+
+    def subsets(self, splits: np.ndarray) -> Lists:
+        items, *ends = self.runs("category_list", splits, "begin", "end")
+        return Lists.of(np.sort(items[begin:end]) for begin, end in zip(*ends, strict=True))
 
     def values(self, width: int) -> np.ndarray:
         leaves = self.order[self.kind == LEAF]
         if len(self.accessors[0].get_field("leaf_vector")):
-            return self.lists("leaf_vector", leaves).items.reshape(-1, width)
+            items, first = self.runs("leaf_vector", leaves, "begin")
+            return sliding_window_view(items, width)[first]
         return self.joined("leaf_value")[leaves].astype(np.float64)[:, None]
 
     def trees(self, output: np.ndarray, values: np.ndarray) -> Trees:
@@ -129,12 +133,12 @@ class _Nodes:
         threshold = np.zeros(len(feature))
         threshold[numeric] = self.source.thresholds(self.joined("threshold")[self.order[numeric]])
         threshold[listed] = np.arange(np.count_nonzero(listed))
-        subsets = self.lists("category_list", self.order[listed]) if listed.any() else Lists()
-        owners = np.repeat(np.arange(len(subsets)), np.diff(subsets.start))
 
         # A missing-value code goes where NaN does.
         gaps = ((self.joined("default_left") != 0) ^ self.swapped)[self.order] & ~leaf
-        gap_bits = np.array([(2 << len(column.codes)) - 1 for column in self.source.schema.columns])
+        gap_bits = np.ones(len(self.source.schema.columns), np.uint16)
+        for j, column in self.source.schema.special.items():
+            gap_bits[j] = (2 << len(column.codes)) - 1
         return Trees(
             self.start,
             output,
@@ -146,5 +150,5 @@ class _Nodes:
             self.joined(self.source.cover)[self.order].astype(np.float64),
             np.where(leaf, 0, self.joined("gain")[self.order].clip(0)).astype(np.float32),
             values,
-            Lists(subsets.start, subsets.items[np.lexsort((subsets.items, owners))]),
+            self.subsets(self.order[listed]) if listed.any() else Lists(),
         )

@@ -2,15 +2,21 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import lightgbm
 import numpy as np
 import treelite
 
-from treecore_py.data.schema import Column
-from treecore_py.review.foreign.source import Source, declared_levels, levelled, not_a_model, outline, refusal
+from treecore_py.review.foreign.source import (
+    Source,
+    declared_levels,
+    levelled,
+    not_a_model,
+    outline,
+    refusal,
+    with_code,
+)
 
 ZERO = float(np.float32(1e-35))  # LightGBM reads any value up to this size as 0
 
@@ -30,19 +36,16 @@ def read(model: Any, X: Any) -> Source:
     categorical = {j for j, values in enumerate(seen) if values and values["values"]}
     categorical |= {j for j in settings.get("categorical_feature", ()) if isinstance(j, int)}
     levels = _levels_by_column(booster.pandas_categorical or [], categorical, seen, X)
-
-    def column(j: int, name: str) -> Column:
-        if j in categorical:
-            codes = range(int(seen[j]["max_value"]) + 1 if seen[j] else 0)
-            return levelled(name, "category", levels.get(j, codes))
-        plain = levelled(name, "ordered", levels[j]) if j in levels else Column(name)
-        return replace(plain, codes=(0.0,)) if settings.get("zero_as_missing") else plain
-
+    columns = {j: levelled(schema.names[j], "ordered", levels[j]) for j in levels.keys() - categorical}
+    for j in categorical:
+        codes = range(int(seen[j]["max_value"]) + 1 if seen[j] else 0)
+        columns[j] = levelled(schema.names[j], "category", levels.get(j, codes))
+    schema = schema.having(columns)
+    if settings.get("zero_as_missing"):
+        schema, booster = with_code(schema, 0.0), _with_nan_rule(booster)
     return Source(
-        treelite.frontend.from_lightgbm(
-            _with_nan_rule(booster) if settings.get("zero_as_missing") else booster
-        ),
-        replace(schema, columns=tuple(column(j, name) for j, name in enumerate(schema.names))),
+        treelite.frontend.from_lightgbm(booster),
+        schema,
         about["monotone_constraints"],
         getattr(model, "classes_", None),
         "data_count",

@@ -1,7 +1,6 @@
 """scikit-learn's trees, forests and boosters."""
 
 from copy import copy, deepcopy
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -42,7 +41,7 @@ def read(model: Any, X: Any) -> Source:
     if is_classifier(model) and getattr(model, "n_outputs_", 1) > 1:
         raise refusal("a classifier of several targets")
     schema = outline(getattr(model, "feature_names_in_", None), model.n_features_in_, X)
-    directions = read_directions(schema, getattr(model, "monotonic_cst", None)).tolist()
+    directions = read_directions(schema, getattr(model, "monotonic_cst", None))
     classes = getattr(model, "classes_", None)
     if isinstance(model, HISTOGRAM_BOOSTERS):
         model, schema = _with_numbered_levels(model, schema)
@@ -83,8 +82,8 @@ def _with_numbered_levels(model: Any, schema: Schema) -> tuple[Any, Schema]:
         return model, schema
     model = copy(model)
     model._preprocessor = deepcopy(model._preprocessor)
-    encoder, columns = model._preprocessor.named_transformers_["encoder"], list(schema.columns)
-    for j, given in zip(np.flatnonzero(model.is_categorical_), encoder.categories_, strict=True):
-        columns[j] = levelled(columns[j].name, "category", [level for level in given if level == level])
-    encoder.categories_ = [np.arange(len(c.levels)) for c in columns if c.kind == "category"]
-    return model, replace(schema, columns=tuple(columns))
+    encoder, columns = model._preprocessor.named_transformers_["encoder"], {}
+    for j, given in zip(np.flatnonzero(model.is_categorical_).tolist(), encoder.categories_, strict=True):
+        columns[j] = levelled(schema.names[j], "category", [level for level in given if level == level])
+    encoder.categories_ = [np.arange(len(column.levels)) for column in columns.values()]
+    return model, schema.having(columns)

@@ -2,7 +2,6 @@
 
 import json
 import re
-from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -10,7 +9,6 @@ import numpy as np
 import treelite
 import xgboost
 
-from treecore_py.data.schema import Column
 from treecore_py.review.foreign.source import (
     Source,
     declared_levels,
@@ -19,6 +17,7 @@ from treecore_py.review.foreign.source import (
     not_a_model,
     outline,
     refusal,
+    with_code,
 )
 
 SORTS_QUANTILES = [3, 4]  # from this version on
@@ -38,24 +37,23 @@ def read(model: Any, X: Any) -> Source:
     schema = outline(booster.feature_names, booster.num_features(), X)
     categorical = [j for j, kind in enumerate(booster.feature_types or ()) if kind == "c"]
     missing = float(model.missing if wrapped and model.missing is not None else np.nan)
-    columns = [Column(name, codes=() if np.isnan(missing) else (missing,)) for name in schema.names]
 
     if not categorical:
         ensemble = treelite.frontend.from_xgboost(booster)
+        schema = schema if np.isnan(missing) else with_code(schema, missing)
     elif not np.isnan(missing):
         raise refusal(f"XGBoost's missing={missing} together with categorical columns")
     else:
         ensemble, stored = _without_levels(booster)
-        declared = {} if X is None or isinstance(X, np.ndarray) else declared_levels(X)
-        for j in categorical:
-            # With no levels the column stays a number: XGBoost tells an unlisted code from a gap.
-            if levels := _levels(columns[j].name, stored[j] if stored else None, declared.get(j)):
-                columns[j] = levelled(columns[j].name, "category", levels)
+        declared, names = {} if X is None or isinstance(X, np.ndarray) else declared_levels(X), schema.names
+        levels = {j: _levels(names[j], stored[j] if stored else None, declared.get(j)) for j in categorical}
+        # With no levels a column stays a number: XGBoost tells an unlisted code from a gap.
+        schema = schema.having({j: levelled(names[j], "category", own) for j, own in levels.items() if own})
 
     constraints = settings.get("gbtree", settings)["tree_train_param"]["monotone_constraints"]
     return Source(
         ensemble,
-        replace(schema, columns=tuple(columns)),
+        schema,
         [int(direction) for direction in re.findall(r"-?\d+", constraints)],
         getattr(model, "classes_", None),
         "sum_hess",

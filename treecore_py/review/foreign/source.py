@@ -1,13 +1,13 @@
 """A foreign model, read by Treelite, with the facts that Treelite does not keep."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from treecore_py.data.frames import as_frame, read_cells
-from treecore_py.data.schema import Column, Kind, Schema
+from treecore_py.data.schema import Column, ColumnList, Kind, Schema
 from treecore_py.data.values import to_level
 
 
@@ -15,7 +15,7 @@ from treecore_py.data.values import to_level
 class Source:
     ensemble: Any  # a treelite.Model whose category codes are positions in the schema's levels
     schema: Schema
-    directions: Sequence[int]  # may stop short of the last column
+    directions: Sequence[int] | np.ndarray  # may stop short of the last column
     classes: np.ndarray | None  # None unless the model is a scikit-learn style classifier
     cover: str  # Treelite's field for the node weights that the library's own SHAP values use
     thresholds: Callable[[np.ndarray], np.ndarray]  # to the largest float64 that goes left
@@ -46,9 +46,8 @@ def outline(names: Iterable[Any] | None, width: int, X: Any) -> Schema:
                 raise ValueError(f"X has the column {label!r} where the model was fitted with {name!r}")
         names = given
     labels = [] if names is None else [str(name) for name in names]
-    if labels in ([], [str(j) for j in range(width)]):
-        return Schema(tuple(Column(f"x{j}") for j in range(width)), named=False)
-    return Schema(tuple(map(Column, labels)), named=True)
+    named = bool(labels) and any(label != str(j) for j, label in enumerate(labels))
+    return Schema(ColumnList(np.zeros(width, bool), labels if named else None, {}), named)
 
 
 def declared_levels(X: Any) -> dict[int, list[Any]]:
@@ -58,6 +57,12 @@ def declared_levels(X: Any) -> dict[int, list[Any]]:
         raise TypeError(f"X must be the frame that the model was fitted on, not {type(X).__name__}")
     cells = {j: read_cells(frame.column(j)) for j in range(len(frame.labels))}
     return {j: list(c.levels or ()) for j, c in cells.items() if c.kind in ("category", "ordered")}
+
+
+def with_code(schema: Schema, code: float) -> Schema:
+    """With a missing-value code in every column that has an order."""
+    ordered = ((j, column) for j, column in enumerate(schema.columns) if column.kind != "category")
+    return schema.having({j: replace(column, codes=(code,)) for j, column in ordered})
 
 
 def levelled(name: str, kind: Kind, given: Iterable[Any]) -> Column:
