@@ -73,7 +73,7 @@ def shapley(model, row):
     ]
 
 
-@pytest.mark.parametrize("link", ["identity", "softmax", "at_least", "linear"])
+@pytest.mark.parametrize("link", ["identity", "softmax", "at_least", "shares", "linear"])
 def test_values_are_shapleys(link):
     columns = (*NUMBERS[:2], Column("other"), *EVERY_KIND[3:5])
     estimator = weighted(link, columns, sizes=(14, 1, 30), oblique=False)
@@ -103,12 +103,13 @@ def test_values_add_up_to_the_score(options):
     np.testing.assert_allclose(total, (np.sort(raw) if model.link == "sorted" else raw).squeeze(), atol=1e-11)
 
 
-def test_results_depend_on_neither_threads_nor_processor_nor_batch():
-    estimator, X = weighted(), edge_rows(EVERY_KIND, 2000)
+@pytest.mark.parametrize("options", [{}, {"link": "shares", "oblique": False}])
+def test_results_depend_on_neither_threads_nor_processor_nor_batch(options):
+    estimator, X = weighted(**options), edge_rows(EVERY_KIND, 2000)
     values = estimator.set_params(n_jobs=1).shap_values(X)
     np.testing.assert_array_equal(estimator.set_params(n_jobs=3).shap_values(X), values)
     np.testing.assert_array_equal(estimator.shap_values(X.slice(77, 1)), values[77:78])
-    assert estimator.shap_values(X.slice(0, 0)).shape == (0, len(EVERY_KIND))
+    assert estimator.shap_values(X.slice(0, 0)).shape == (0, *values.shape[1:])
     try:
         use_avx2(False)
         np.testing.assert_array_equal(estimator.shap_values(X), values)
@@ -213,6 +214,18 @@ def test_aggregates_credit_the_columns_that_they_read():
     assert model.reason_codes(X[[y.argmax()]])[0][0][:2] == ("payments.amount", None)
 
 
+def test_columns_that_no_split_reads_change_nothing():
+    X, risk = loans()
+    wide = X.assign(a=0.0, b="same")[["a", "income", "b", "late", "home", "opened"]]
+    model, padded = (
+        tc.TreeRegressor(prune=None, min_samples_leaf=20).fit(table, risk) for table in (X, wide)
+    )
+    values = padded.shap_values(wide)
+    np.testing.assert_array_equal(values[:, [1, 3, 4, 5]], model.shap_values(X))
+    assert not values[:, [0, 2]].any() and padded.shap_columns_ == list(wide)
+    assert padded.reason_codes(wide) == model.reason_codes(X)
+
+
 def test_sparse_rows_refitting_and_no_model():
     X = sparse.random_array((200, 6), density=0.4, random_state=0).tocsr()
     model = tc.ForestRegressor(n_estimators=3, random_state=0)
@@ -220,6 +233,7 @@ def test_sparse_rows_refitting_and_no_model():
         model.shap_values(X)
     values = model.fit(X, X.sum(axis=1)).shap_values(X)
     np.testing.assert_array_equal(values, model.shap_values(X.toarray()))
+    assert model.reason_codes(X) == model.reason_codes(X.toarray())
     old = weakref.ref(model.model_.trees)
     assert not model.fit(X, np.ones(200)).shap_values(X).any()
     gc.collect()

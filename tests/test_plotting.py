@@ -55,7 +55,8 @@ def test_cut_branches_show_the_class_shares_of_their_rows():
     X, y = load_wine(return_X_y=True)
     model = tc.ForestClassifier(n_estimators=1, bootstrap=False, random_state=0).fit(X, y)
     chart = tc.plot_tree(model, max_leaves=1).axes[0].child_axes[0]
-    np.testing.assert_allclose([bar.get_width() for bar in chart.patches], np.bincount(y) / len(y))
+    widths = [bar.get_extents().width for bar in chart.collections[0].get_paths()]
+    np.testing.assert_allclose(widths, np.bincount(y) / len(y))
 
 
 def test_dollars_stay_text():

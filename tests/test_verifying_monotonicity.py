@@ -226,6 +226,16 @@ def test_fitted_models_hold_until_they_are_damaged(classes, oblique, family):
     assert_refuted(with_trees(model, values=np.random.default_rng(0).permutation(model.model_.trees.values)))
 
 
+@pytest.mark.parametrize("named", [False, True])
+def test_a_counterexample_has_round_values_in_every_column_of_a_wide_table(named):
+    X = np.random.default_rng(0).normal(size=(300, 400))
+    y = X[:, 250] + X[:, 300] / 3
+    model = tc.TreeRegressor(prune=None, max_depth=5).fit(pd.DataFrame(X).add_prefix("c") if named else X, y)
+    directions = pd.Series({"c250" if named else "x250": -1})
+    rows = np.asarray(assert_refuted(model, directions).counterexample)
+    assert rows.shape == (2, 400) and np.count_nonzero(rows != rows.round(1)) <= 4
+
+
 def test_every_quantile_is_checked():
     X, y = applicants()
     samples = tc.Distributions.from_samples(y.to_numpy()[:, None] + np.outer(X["late"], [-1, 0, 1]))

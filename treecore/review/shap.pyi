@@ -6,6 +6,7 @@ import numpy as np
 from treecore.columns import Columns
 from treecore.keys import Keys
 from treecore.review.flat import Flat
+from treecore_py.model.model import Model
 from treecore_py.model.trees import Sums
 
 def quadrature(points: int) -> np.ndarray: ...
@@ -15,13 +16,11 @@ class Shapley:
     def __init__(
         self,
         flat: Flat,
+        model: Model,
         columns: Columns,
         sum_keys: Keys | None,
         aggregate_keys: Keys | None,
-        sums: Sums,
         shares: Sums,
-        slopes: Sums | None,
-        n_credited: int,
-        n_outputs: int,
+        places: np.ndarray,
     ) -> None: ...
     def explain(self, first: int, out: np.ndarray, check_stop: Callable[[], None]) -> None: ...

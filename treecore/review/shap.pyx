@@ -7,6 +7,9 @@ Along a path each key has a cover z (the product of its splits' weight fractions
 
 The integrand is a polynomial, so quadrature is exact. Each edge is credited with the change that it makes to
 (s - z) / f(t), times the sum over the leaves below it: one walk serves all leaves.
+
+Where leaves hold many outputs, a walk for each would repeat the same integrals. One walk then works out each
+leaf's own terms, and multiplies them by those of its values that are not zero.
 """
 
 from functools import cache
@@ -28,6 +31,8 @@ from treecore.rule cimport AGGREGATE, LEAF, OBLIQUE, THRESHOLD, gap_of
 cdef enum:
     LANES = 32      # rows that share a walk
     FEW_LANES = 4   # the same, for the last few rows
+    MANY_OUTPUTS = 3
+    EVERY_OUTPUT = -1
     VISITS_PER_CHECK = 1 << 18
 
 cdef double LARGEST_PUSH = 1e300  # keeps the total over a sum's terms finite
@@ -61,6 +66,8 @@ def quadrature(points):
 
 
 cdef Table table_of(Scratch scratch, sums) except *:
+    if not sums:
+        return Table(NULL, NULL, NULL, NULL)
     return Table(
         <const int64_t*>scratch.hold(sums.start, "i8"), <const int32_t*>scratch.hold(sums.column, "i4"),
         <const double*>scratch.hold(sums.weight, "f8"), <const double*>scratch.hold(sums.fill, "f8"),
@@ -71,8 +78,8 @@ cdef Table table_of(Scratch scratch, sums) except *:
 cdef class Shapley:
     """Attributions for the rows of `columns`. For one thread at a time.
 
-    `sum_keys` and `aggregate_keys` evaluate the derived keys. Sum i of `shares` divides the credit of
-    aggregate i among the `n_credited` columns of the result. `slopes` may be None.
+    `flat` views the trees of `model`, whose derived keys `sum_keys` and `aggregate_keys` evaluate. Credited
+    column j goes to `places[j]` of the result. Sum i of `shares` divides aggregate i's credit among those.
     """
 
     cdef Scratch scratch
@@ -81,26 +88,30 @@ cdef class Shapley:
     cdef Keys sum_keys, aggregate_keys
     cdef Table sums, shares, slopes
     cdef Py_ssize_t n_credited, n_outputs, n_rows, n_points
+    cdef const int64_t* places
+    cdef double divisor
     cdef uint32_t rows[LANES]
     cdef const double** rules   # by number of points: see `quadrature`
     cdef const double* rule     # that of the current tree
     cdef Step* path
     cdef int32_t* latest        # by key: its last step on the path, or 0
+    cdef int32_t* held          # the outputs for which the current leaf is not zero
     cdef double* totals         # (outputs, credited columns, LANES)
     cdef double* credits        # the current output's part of `totals`
 
     def __cinit__(
-        self, Flat flat not None, Columns columns not None, Keys sum_keys, Keys aggregate_keys,
-        sums, shares, slopes, Py_ssize_t n_credited, Py_ssize_t n_outputs,
+        self, Flat flat not None, model, Columns columns not None, Keys sum_keys, Keys aggregate_keys,
+        shares, places,
     ):
         self.scratch = Scratch()
         self.flat, self.columns, self.sum_keys, self.aggregate_keys = flat, columns, sum_keys, aggregate_keys
-        self.n_credited, self.n_outputs = n_credited, n_outputs
-        self.sums, self.shares = table_of(self.scratch, sums), table_of(self.scratch, shares)
-        if slopes is not None:
-            self.slopes = table_of(self.scratch, slopes)
+        self.n_credited, self.n_outputs, self.divisor = len(places), len(model.baseline), model.divisor
+        self.places = <const int64_t*>self.scratch.hold(places, "i8")
+        self.sums, self.shares = table_of(self.scratch, model.trees.sums), table_of(self.scratch, shares)
+        self.slopes = table_of(self.scratch, model.trees.slopes)
         self.latest = <int32_t*>self.scratch.zeros(flat.n_keys, sizeof(int32_t))
-        self.totals = <double*>self.scratch.zeros(n_outputs * n_credited * LANES, sizeof(double))
+        self.held = <int32_t*>self.scratch.zeros(flat.width, sizeof(int32_t))
+        self.totals = <double*>self.scratch.zeros(self.n_outputs * self.n_credited * LANES, sizeof(double))
 
         cdef Py_ssize_t tree, level, lane, points, most = 1
         self.rules = <const double**>self.scratch.zeros(flat.depth + 2, sizeof(double*))
@@ -125,7 +136,7 @@ cdef class Shapley:
             self.path[0].product[lane] = 1
 
     def explain(self, Py_ssize_t first, double[:, :, ::1] out, check_stop):
-        """Write the attributions of the rows from `first` on to `out` (rows, credited columns, outputs).
+        """Write the attributions of the rows from `first` on to `out` (rows, columns, outputs).
 
         `check_stop()` is called now and then, and may raise.
         """
@@ -149,7 +160,9 @@ cdef class Shapley:
                 for lane in range(self.n_rows):
                     for j in range(self.n_credited):
                         for k in range(self.n_outputs):
-                            out[done + lane, j, k] = self.totals[(k * self.n_credited + j) * LANES + lane]
+                            out[done + lane, self.places[j], k] = (
+                                self.totals[(k * self.n_credited + j) * LANES + lane] / self.divisor
+                            )
                 done += self.n_rows
 
     cdef inline Py_ssize_t points_for(self, Py_ssize_t tree) noexcept nogil:
@@ -157,11 +170,12 @@ cdef class Shapley:
         return max(1, (self.flat.most_keys[tree] + (self.slopes.start != NULL) + 1) // 2)
 
     cdef inline void walk_outputs(self, Py_ssize_t tree) noexcept nogil:
-        cdef Py_ssize_t k
+        cdef Py_ssize_t k, first = 0, last = self.flat.width
         self.n_points = self.points_for(tree)
         self.rule = self.rules[self.n_points]
-        for k in range(self.flat.width):
-            self.credits = self.totals + (self.flat.output[tree] + k) * self.n_credited * LANES
+        if last >= MANY_OUTPUTS and self.flat.n_sums == 0:  # a sum's credit is too dear to divide at each leaf
+            first, last = EVERY_OUTPUT, EVERY_OUTPUT + 1
+        for k in range(first, last):
             if self.n_rows == 1:  # constant lane counts let the compiler unroll every loop
                 self.walk(tree, k, 1)
             elif self.n_rows <= FEW_LANES:
@@ -172,20 +186,29 @@ cdef class Shapley:
     cdef inline void walk(self, Py_ssize_t tree, Py_ssize_t k, Py_ssize_t lanes) noexcept nogil:
         cdef Step* step = self.path
         step.node = self.flat.start[tree]
+        self.choose_output(self.flat.output[tree] + max(k, 0))
         while True:
             while self.flat.kind[step.node] != LEAF:
                 self.route(step, lanes)
                 step += 1
                 self.enter(step, self.flat.left[(step - 1).node], lanes)
-            self.value_leaf(step, k, lanes)
+            if k == EVERY_OUTPUT:
+                self.pay_path(step, self.flat.output[tree], lanes)
+            else:
+                self.value_leaf(step, k, lanes)
             while True:
                 if step == self.path:
                     return
-                self.leave(step, lanes)
+                if k != EVERY_OUTPUT:
+                    self.pay_edge(step, lanes)
+                self.latest[self.flat.key((step - 1).node)] = step.earlier
                 if step.node == self.flat.left[(step - 1).node]:
                     break
                 step -= 1
             self.enter(step, step.node + 1, lanes)
+
+    cdef inline void choose_output(self, Py_ssize_t output) noexcept nogil:
+        self.credits = self.totals + output * self.n_credited * LANES
 
     cdef inline void route(self, Step* step, Py_ssize_t lanes) noexcept nogil:
         cdef Py_ssize_t lane, kind = self.flat.kind[step.node], rule = self.flat.feature[step.node]
@@ -236,11 +259,11 @@ cdef class Shapley:
             before += lanes
             after += lanes
 
-    cdef inline void leave(self, Step* step, Py_ssize_t lanes) noexcept nogil:
-        """Go back up an edge: credit its key, and pass the leaves' sum to the parent."""
-        cdef Step* parent = step - 1
-        cdef Step* earlier = self.path + step.earlier
-        cdef Py_ssize_t q, lane, i
+    cdef inline void integrate(
+        self, const Step* earlier, const Step* step, const double* leaves_sum, double* out, Py_ssize_t lanes
+    ) noexcept nogil:
+        """The integral of `leaves_sum` times the change in (s - z) / f(t) between two steps on one key."""
+        cdef Py_ssize_t q, lane
         cdef double before, if_following, if_leaving
         cdef double credit[LANES]
         cdef double leaves[LANES]
@@ -252,16 +275,42 @@ cdef class Shapley:
             if_following = self.rule[self.n_points + q] * (slope(step, q) - before)
             if_leaving = self.rule[self.n_points + q] * (self.rule[2 * self.n_points + q] - before)
             for lane in range(lanes):
-                credit[lane] += step.below[q * lanes + lane] * (
+                credit[lane] += leaves_sum[q * lanes + lane] * (
                     step.follows[lane] * if_following + leaves[lane] * if_leaving
                 )
+        for lane in range(lanes):
+            out[lane] = credit[lane]
+
+    cdef inline void pay_edge(self, Step* step, Py_ssize_t lanes) noexcept nogil:
+        """On the way back up an edge: credit its key, and pass the leaves' sum to the parent."""
+        cdef Step* parent = step - 1
+        cdef Py_ssize_t i
+        cdef double credit[LANES]
+        self.integrate(self.path + step.earlier, step, step.below, credit, lanes)
         if step.node == self.flat.left[parent.node]:
             parent.below, step.below = step.below, parent.below
         else:
             for i in range(self.n_points * lanes):
                 parent.below[i] += step.below[i]
-        self.latest[self.flat.key(parent.node)] = step.earlier
         self.pay(parent, credit, lanes)
+
+    cdef inline void pay_path(self, Step* leaf, Py_ssize_t first_output, Py_ssize_t lanes) noexcept nogil:
+        """Credit each key on the way to a leaf, at its last step, with the leaf's terms for every output."""
+        cdef const double* values = self.flat.values + self.flat.feature[leaf.node] * self.flat.width
+        cdef Py_ssize_t level, k, i, lane, n_held = 0
+        cdef double term[LANES]
+        cdef double credit[LANES]
+        for k in range(self.flat.width):
+            self.held[n_held] = k
+            n_held += values[k] != 0
+        for level in range(1, leaf - self.path + 1):
+            if self.latest[self.flat.key(self.path[level - 1].node)] == level:
+                self.integrate(self.path, self.path + level, leaf.product, term, lanes)
+                for i in range(n_held):
+                    for lane in range(lanes):
+                        credit[lane] = term[lane] * values[self.held[i]]
+                    self.choose_output(first_output + self.held[i])
+                    self.pay(self.path + level - 1, credit, lanes)
 
     cdef inline void value_leaf(self, Step* step, Py_ssize_t k, Py_ssize_t lanes) noexcept nogil:
         cdef Py_ssize_t i, term, row = self.flat.feature[step.node]

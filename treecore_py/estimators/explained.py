@@ -8,7 +8,7 @@ import numpy as np
 from treecore_py.data.encoded import Encoded
 from treecore_py.large.entry import predicts_large
 from treecore_py.review.reasons import Reason, reason_codes
-from treecore_py.review.shap import explainer_of
+from treecore_py.review.shap import credited_names, explainer_of
 
 
 class Explained:
@@ -45,7 +45,7 @@ class Explained:
     @property
     def shap_columns_(self) -> list[str]:
         """The name of each column of `shap_values`. Linked tables add "table.column" and "table"."""
-        return list(explainer_of(self._model).names)
+        return credited_names(self._model)
 
     def reason_codes(self, X: Any, top: int = 4, adverse: Any = None) -> list[list[Reason]]:
         """For each row, up to `top` columns whose SHAP values count against it, the worst first.

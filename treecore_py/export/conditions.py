@@ -9,7 +9,7 @@ from typing import Any
 from treecore_py.data.schema import Column
 from treecore_py.export import wording
 from treecore_py.model.model import Model
-from treecore_py.model.trees import AGGREGATE, LEAF, OBLIQUE, SUBSET, Sums
+from treecore_py.model.trees import AGGREGATE, LEAF, OBLIQUE, SUBSET, THRESHOLD, Sums
 
 FEW_LEVELS = 4
 
@@ -135,7 +135,7 @@ class Conditions:
     def __init__(self, model: Model) -> None:
         self.model, self.trees = model, model.trees
         self.left = model.trees.left()
-        self.key, self.worded = cache(self._key), cache(self._sides)
+        self.key, self.sides, self.plain_name = cache(self._key), cache(self._sides), cache(self._plain_name)
 
     def _key(self, kind: int, feature: int) -> Key:
         if kind == OBLIQUE:
@@ -148,15 +148,6 @@ class Conditions:
         column = self.model.schema.columns[feature]
         return Key(wording.label(column.name), column)
 
-    def _rule(self, node: int) -> tuple[int, int, float, int]:
-        trees = self.trees
-        return (
-            trees.kind.item(node),
-            trees.feature.item(node),
-            trees.threshold.item(node),
-            trees.gaps.item(node),
-        )
-
     def _extents(self, kind: int, feature: int, threshold: float, gaps: int) -> tuple[Key, Extent, Extent]:
         key = self.key(kind, feature)
         if kind == SUBSET:
@@ -165,17 +156,37 @@ class Conditions:
         return key, Interval(None, threshold, gaps), Interval(threshold, math.inf, ~gaps)
 
     def _sides(self, *rule: Any) -> tuple[str, str]:
+        """The conditions for going left and right. A weighted sum is not spelt out twice."""
         key, left, right = self._extents(*rule)
         first = " or ".join(left.words(key)) + key.note
         return first, "otherwise" if key.note else " or ".join(right.words(key))
 
+    def _plain_name(self, feature: int) -> str:
+        key = self.key(THRESHOLD, feature)
+        return key.name if key.column.kind == "number" and not key.column.codes else ""
+
     def split(self, node: int) -> tuple[Key, Extent, Extent]:
         """A split's key, and the values of it that go left and right."""
-        return self._extents(*self._rule(node))
+        trees = self.trees
+        return self._extents(
+            trees.kind.item(node), trees.feature.item(node), trees.threshold.item(node), trees.gaps.item(node)
+        )
 
-    def sides(self, node: int) -> tuple[str, str]:
-        """The conditions for going left and right. A weighted sum is not spelt out twice."""
-        return self.worded(*self._rule(node))
+    def edges(self, tree: int) -> list[str]:
+        """For each node of a tree, the condition for going there from its parent."""
+        trees, nodes = self.trees, slice(*self.trees.start[tree : tree + 2])
+        splits, found = trees.kind[nodes] != LEAF, [""] * (nodes.stop - nodes.start)
+        parts = (trees.child, trees.kind, trees.feature, trees.threshold, trees.gaps)
+        for left, kind, feature, cut, gaps in zip(
+            *(part[nodes][splits].tolist() for part in parts), strict=True
+        ):
+            if kind == THRESHOLD and math.isfinite(cut) and (name := self.plain_name(feature)):
+                text = wording.number(cut)  # most splits are of this kind, and are worded at once
+                found[left] = f"{name} <= {text} or missing" if gaps & 1 else f"{name} <= {text}"
+                found[left + 1] = f"{name} > {text}" if gaps & 1 else f"{name} > {text} or missing"
+            else:
+                found[left : left + 2] = self.sides(kind, feature, cut, gaps)
+        return found
 
     def rules(self, tree: int) -> Iterator[tuple[int, str]]:
         """Each leaf from left to right, with its path's conditions merged into one for each key."""

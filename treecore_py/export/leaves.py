@@ -1,7 +1,7 @@
 """What the leaves of a model say."""
 
 import math
-from functools import partial
+from functools import lru_cache, partial
 from typing import Self
 
 import numpy as np
@@ -57,15 +57,15 @@ class Leaves:
     def classes(self) -> list[str]:
         """Each leaf's class and purity."""
         assert self.codes is not None
-        pairs = zip(self.codes.tolist(), self.purity.tolist(), strict=True)
-        return [f"{self.subject.labels[code]} ({_percent(share)})" for code, share in pairs]
+        labels, pairs = self.subject.labels, zip(self.codes.tolist(), self.purity.tolist(), strict=True)
+        return [f"{labels[code]} ({_percent(share)})" for code, share in pairs]
 
     def rounded(self, digits: int) -> list[list[str]]:
         """For each output, each leaf's number. Those that share their leading digits get more of them."""
         columns = []
         for values in self.numbers.T:
-            short = partial(_short, digits=digits + _shared_digits(values))
-            columns.append(["+" * (v >= 0 and not self.standalone) + short(v) for v in values.tolist()])
+            shown, sign = digits + _shared_digits(values), "" if self.standalone else "+"
+            columns.append([sign * (value >= 0) + _short(value, shown) for value in values.tolist()])
         return columns
 
     def formulas(self, digits: int = 17, noted: bool = True) -> list[str]:
@@ -87,12 +87,15 @@ class Leaves:
             return self.classes()
         if self.subject.model.trees.slopes is not None:
             return self.formulas(digits, noted=False)
-        titles = [f"{title} = " for title in self.quantile_titles] or [""] * self.numbers.shape[1]
-        return [", ".join(map(str.__add__, titles, row)) for row in zip(*self.rounded(digits), strict=True)]
+        columns = self.rounded(digits)
+        for k, title in enumerate(self.quantile_titles):
+            columns[k] = [f"{title} = {text}" for text in columns[k]]
+        return list(map(", ".join, zip(*columns, strict=True)))
 
 
 def _short(value: float, digits: int) -> str:
-    return wording.number(float(f"{value:.{digits}g}"))
+    text = "%.*g" % (digits, value)  # noqa: UP031  (twice as fast as a nested format)
+    return wording.number(float(text)) if digits > 15 or "e" in text else text
 
 
 def _shared_digits(values: np.ndarray) -> int:
@@ -101,6 +104,7 @@ def _shared_digits(values: np.ndarray) -> int:
     return max(0, math.floor(math.log10(np.abs(finite).max() / spread))) if spread else 0
 
 
+@lru_cache(4096)
 def _percent(share: float) -> str:
     """Only a pure leaf reads 100%."""
     return f"{min(share, 0.999):.1%}" if 0.99 < share < 1 else f"{share:.0%}"

@@ -1,6 +1,7 @@
 """A model's trees as indented text, and as a table of rules."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 
@@ -39,9 +40,7 @@ def write_text(subject: Subject, tree: int | None) -> str:
         title = "all rows" if len(model.trees) == 1 else f"tree {t}"
         if model.trees.values.shape[1] < len(model.baseline):
             title += f", for score {model.trees.output[t]}"
-        blocks.append(
-            "\n".join(_lines(conditions, Leaves.of_tree(subject, t), int(model.trees.start[t]), title))
-        )
+        blocks.append("\n".join(_lines(conditions, Leaves.of_tree(subject, t), t, title)))
     return "\n\n".join(blocks)
 
 
@@ -70,23 +69,29 @@ def _heading(subject: Subject) -> str:
     return f"score{'s' * (len(model.baseline) > 1)} = {total}\n{link}"
 
 
-def _lines(conditions: Conditions, leaves: Leaves, root: int, title: str) -> Iterator[str]:
-    said = dict(zip(leaves.nodes.tolist(), leaves.words(digits=6), strict=True))
-    waiting = [(root, 0, title, "")]
+@lru_cache(4096)
+def _size(weight: float) -> str:
+    return f"  [n = {support(weight)}]"
+
+
+def _lines(conditions: Conditions, leaves: Leaves, tree: int, title: str) -> Iterator[str]:
+    trees, nodes = conditions.trees, slice(*conditions.trees.start[tree : tree + 2])
+    said = dict(zip((leaves.nodes - nodes.start).tolist(), leaves.words(digits=6), strict=True))
+    edges, child = conditions.edges(tree), trees.child[nodes].tolist()
+    edges[0], sizes = title, list(map(_size, trees.weight[nodes].tolist()))
+    waiting = [(0, 0, "", "")]
     while waiting:
-        node, depth, line, indent = waiting.pop()
-        size = f"  [n = {support(conditions.trees.weight.item(node))}]"
-        if node in said:
-            yield f"{line}: {said[node]}{size}"
-            continue
-        yield line + size
-        left, (first, second) = conditions.left.item(node), conditions.sides(node)
-        deep = depth >= DEEPEST_INDENT
-        mark = f"(depth {depth + 1}) " if deep else ""
-        waiting.append(
-            (left + 1, depth + 1, f"{indent}└─ {mark}{second}", indent if deep else indent + "   ")
-        )
-        waiting.append((left, depth + 1, f"{indent}├─ {mark}{first}", indent if deep else indent + "│  "))
+        node, depth, start, indent = waiting.pop()
+        while node not in said:
+            yield f"{start}{edges[node]}{sizes[node]}"
+            node, depth = child[node], depth + 1
+            if depth <= DEEPEST_INDENT:
+                waiting.append((node + 1, depth, indent + "└─ ", indent + "   "))
+                start, indent = indent + "├─ ", indent + "│  "
+            else:
+                waiting.append((node + 1, depth, f"{indent}└─ (depth {depth}) ", indent))
+                start = f"{indent}├─ (depth {depth}) "
+        yield f"{start}{edges[node]}: {said[node]}{sizes[node]}"
 
 
 def rule_table(subject: Subject, tree: int | None) -> dict[str, np.ndarray]:

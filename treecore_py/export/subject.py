@@ -12,7 +12,6 @@ from treecore_py.data.schema import Column, Kind
 from treecore_py.data.values import kind_of
 from treecore_py.export import wording
 from treecore_py.model.model import Model
-from treecore_py.model.trees import SUBSET, THRESHOLD
 
 USUAL_QUANTILES = (0.1, 0.5, 0.9)
 
@@ -71,14 +70,6 @@ def subject_of(estimator: Any, quantiles: Sequence[float] | None = None, by_leaf
     if getattr(estimator, "loss", None) == "quantile":
         return Subject(model, tuple(np.unique(estimator.quantile).tolist()))
     return Subject(model)
-
-
-def used_columns(model: Model) -> list[int]:
-    """The positions of the columns that any split or linear leaf reads."""
-    trees = model.trees
-    split = trees.feature[(trees.kind == THRESHOLD) | (trees.kind == SUBSET)]
-    summed = [sums.column for sums in (trees.sums, trees.slopes) if sums is not None]
-    return np.flatnonzero(np.bincount(np.concatenate([split, *summed]))).tolist()
 
 
 def level_kind(column: Column) -> Kind:

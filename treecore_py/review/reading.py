@@ -1,32 +1,30 @@
 """How proofs and attributions alike read a flat model."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from treecore_py.data.schema import Column
+from treecore_py.linked import Link
 from treecore_py.model.model import Model
-from treecore_py.model.trees import AGGREGATE
 
 UNORDERED_LINKS = ("shares", "softmax")
 
 
-def all_columns(model: Model) -> tuple[Column, ...]:
-    """The main table's columns, then those of linked tables, named "table.column"."""
-    links = model.linkage.links if model.linkage else ()
-    linked = (replace(column, name=f"{link.name}.{column.name}") for link in links for column in link.columns)
-    return (*model.schema.columns, *linked)
+def links_of(model: Model) -> Sequence[Link]:
+    return model.linkage.links if model.linkage else ()
 
 
-def reduced(model: Model) -> Model:
-    """A copy in which equal aggregates are one key, and two class shares are one score: the second's."""
+def linked_columns(model: Model) -> list[Column]:
+    """The columns of linked tables, named "table.column"."""
+    return [replace(c, name=f"{link.name}.{c.name}") for link in links_of(model) for c in link.columns]
+
+
+def with_one_share(model: Model) -> Model:
+    """The model, but with two class shares as one score: the second's."""
     trees = model.trees
-    if trees.aggregates:
-        _, first, same = np.unique(trees.aggregates.numbers, axis=0, return_index=True, return_inverse=True)
-        feature, at = trees.feature.copy(), trees.kind == AGGREGATE
-        feature[at] = same.ravel()[feature[at]]
-        trees = replace(trees, feature=feature, aggregates=trees.aggregates.take(first))
-    if model.link == "shares" and trees.values.shape[1] == len(model.baseline) == 2:
-        trees = replace(trees, values=np.ascontiguousarray(trees.values[:, 1:]))
-        return replace(model, trees=trees, baseline=model.baseline[1:], link="at_least")
-    return replace(model, trees=trees)
+    if model.link != "shares" or not trees.values.shape[1] == len(model.baseline) == 2:
+        return model
+    trees = replace(trees, values=np.ascontiguousarray(trees.values[:, 1:]))
+    return replace(model, trees=trees, baseline=model.baseline[1:], link="at_least")

@@ -1,11 +1,13 @@
 """Reason codes: the columns that count most against each row."""
 
+from itertools import islice
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from treecore_py.data.encoded import Encoded
+from treecore_py.data.schema import Schema
 from treecore_py.data.tables import decode
 from treecore_py.model.model import Model
 from treecore_py.review.reading import UNORDERED_LINKS
@@ -38,20 +40,31 @@ def reason_codes(
 ) -> list[list[Reason]]:
     if not isinstance(top, Integral) or top < 1:
         raise ValueError(f"top must be a whole number from 1 up, not {top!r}")
-    weights = _towards(explainer.model, adverse)
-    harm = explainer.values(table, n_jobs) @ weights
-    order = np.argsort(-harm, axis=1, kind="stable")[:, :top]
-    sizes = np.take_along_axis(harm, order, axis=1)
-    counts = np.count_nonzero(sizes > NOISE * np.abs(harm).max(axis=1, keepdims=True), axis=1)
-    values = np.full(order.shape, None, object)
-    for j, (column, cells) in enumerate(
-        zip(explainer.model.schema.columns, table.each_column(), strict=True)
-    ):
-        at = np.nonzero(order == j)
-        values[at] = np.fromiter(decode(column, cells[at[0]]), object)
-    names = np.array(explainer.names, object)[order]
-    rows = zip(names.tolist(), values.tolist(), sizes.tolist(), counts.tolist(), strict=True)
-    return [list(map(Reason, columns[:count], cells, harms)) for columns, cells, harms, count in rows]
+    weights, reasons = _towards(explainer.model, adverse), []
+    for _, block in explainer.blocks(table):
+        values = np.empty((block.n_rows, len(explainer.names), len(weights)))
+        explainer.fill(block, values, np.arange(len(explainer.names)), n_jobs)
+        harm = values @ weights
+        order = np.argsort(-harm, axis=1, kind="stable")[:, :top]
+        sizes = np.take_along_axis(harm, order, axis=1)
+        counts = np.count_nonzero(sizes > NOISE * np.abs(harm).max(axis=1, keepdims=True), axis=1)
+        listed = np.arange(order.shape[1]) < counts[:, None]
+        rows, columns = listed.nonzero()[0], order[listed]
+        names = map(explainer.names.__getitem__, columns.tolist())
+        cells = _cells(explainer.model.schema, block, rows, columns)
+        found = map(Reason, names, cells, sizes[listed].tolist())
+        reasons += [list(islice(found, count)) for count in counts.tolist()]
+    return reasons
+
+
+def _cells(schema: Schema, table: Encoded, rows: np.ndarray, columns: np.ndarray) -> list[Any]:
+    """The user's value at each row and column. A column past the schema's is a linked table's."""
+    cells, data = np.full(len(rows), None, object), table.data.toarray() if table.sparse else table.data
+    for j in np.unique(columns[columns < len(schema.columns)]).tolist():
+        at = np.flatnonzero(columns == j)
+        numbers = data[j][rows[at]] if isinstance(data, list) else data[rows[at], j]
+        cells[at] = np.fromiter(decode(schema.columns[j], numbers), object)
+    return cells.tolist()
 
 
 def _towards(model: Model, adverse: Any) -> np.ndarray:

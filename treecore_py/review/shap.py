@@ -1,5 +1,6 @@
 """Exact SHAP values of a flat model, credited to the user's columns."""
 
+from collections.abc import Iterator
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -8,8 +9,9 @@ from treecore.review.flat import Flat
 from treecore.review.shap import Shapley
 from treecore_py.data.encoded import Encoded
 from treecore_py.model.model import Model
+from treecore_py.model.narrowing import narrowed, take_columns
 from treecore_py.model.trees import LEAF, Sums, offsets
-from treecore_py.review.reading import all_columns, reduced
+from treecore_py.review.reading import linked_columns, links_of, with_one_share
 from treecore_py.threads import check_stop, count_threads, map_threads, runs
 
 LANES = 32  # the rows that the kernel takes at once
@@ -18,49 +20,49 @@ VISITS_PER_CALL = 10_000_000  # small enough to share out evenly
 
 
 class Explainer:
-    """Threads may share it. `names` are the credited columns, and `expected` has one value for each score."""
+    """Threads may share it. `model` has only the columns in use, and `expected` one value for each score.
+
+    `names` are the columns that can get credit, and `places` their positions among all `width` of them.
+    """
 
     def __init__(self, model: Model) -> None:
-        self.model = reduced(model)
+        self.model, self.columns = narrowed(with_one_share(model), slice(1))  # a table needs a column
         self.predictor = self.model.predictor
         self.flat = Flat(self.model.trees, self.predictor.codes)
-        links = model.linkage.links if model.linkage else ()
-        self.names = [*(column.name for column in all_columns(model)), *(link.name for link in links)]
+        self.names = credited_names(self.model)
+        self.width = len(model.directions) + len(self.names) - len(self.columns)
+        self.places = np.append(self.columns, np.arange(len(model.directions), self.width))
         self.shares = _aggregate_shares(self.model, self.names)
         self.expected = self._expected()
 
     def values(self, table: Encoded, n_jobs: int | None) -> np.ndarray:
-        """(rows, names, scores)."""
-        values = np.empty((table.n_rows, len(self.names), len(self.expected)))
-        for rows, block in table.blocks():
-            self._fill(block, values[rows], n_jobs)
-        if self.model.divisor != 1:
-            values /= self.model.divisor
-        if self.model.link == "sorted":
-            _share_out_sorting(values, self.predictor.raw(table, n_jobs))
+        """(rows, width, scores)."""
+        values = np.zeros((table.n_rows, self.width, len(self.expected)))
+        for rows, block in self.blocks(table):
+            self.fill(block, values[rows], self.places, n_jobs)
         return values
 
-    def _fill(self, table: Encoded, out: np.ndarray, n_jobs: int | None) -> None:
-        trees, columns = self.model.trees, table.columns()
+    def blocks(self, table: Encoded) -> Iterator[tuple[slice, Encoded]]:
+        """Runs of rows, with the columns of `model`."""
+        if table.sparse:
+            return take_columns(table, self.columns).blocks()
+        return ((rows, take_columns(block, self.columns)) for rows, block in table.blocks())
+
+    def fill(self, block: Encoded, out: np.ndarray, places: np.ndarray, n_jobs: int | None) -> None:
+        """Write the values of one of `blocks` to `out[:, places]`."""
+        model, columns = self.model, block.columns()
 
         def work(rows: tuple[int, int]) -> None:
-            sum_keys, aggregate_keys, _ = self.predictor.keys(table, columns)
-            shapley = Shapley(
-                self.flat,
-                columns,
-                sum_keys,
-                aggregate_keys,
-                trees.sums,
-                self.shares,
-                trees.slopes,
-                *out.shape[1:],
-            )
+            sum_keys, aggregate_keys, _ = self.predictor.keys(block, columns)
+            shapley = Shapley(self.flat, model, columns, sum_keys, aggregate_keys, self.shares, places)
             shapley.explain(rows[0], out[slice(*rows)], check_stop)
 
-        visits = table.n_rows * self.flat.n_nodes * self.flat.width
+        visits = block.n_rows * self.flat.n_nodes * self.flat.width
         n_threads = count_threads(n_jobs) if visits > SERIAL_VISITS else 1
         pieces = n_threads * (1 + visits // (VISITS_PER_CALL * n_threads))
-        map_threads(work, runs(table.n_rows, LANES * (1 + table.n_rows // (LANES * pieces))), n_threads)
+        map_threads(work, runs(block.n_rows, LANES * (1 + block.n_rows // (LANES * pieces))), n_threads)
+        if model.link == "sorted":
+            out[:, places] = _with_sorting(out[:, places], self.predictor.raw(block, n_jobs))
 
     def _expected(self) -> np.ndarray:
         trees, total = self.model.trees, self.model.baseline.copy()
@@ -87,6 +89,12 @@ def explainer_of(model: Model) -> Explainer:
     return _explainers[model]
 
 
+def credited_names(model: Model) -> list[str]:
+    """The main table's columns, those of linked tables, and the linked tables themselves."""
+    linked = [column.name for column in linked_columns(model)]
+    return [*model.schema.names, *linked, *(link.name for link in links_of(model))]
+
+
 def _aggregate_shares(model: Model, names: list[str]) -> Sums:
     """Equal shares for the columns that an aggregate reads; its table's own, if it only counts rows."""
     place = {name: j for j, name in enumerate(names)}
@@ -105,10 +113,11 @@ def _aggregate_shares(model: Model, names: list[str]) -> Sums:
     return Sums(offsets(sizes), column, 1 / np.repeat(sizes, sizes), np.zeros(len(column)))
 
 
-def _share_out_sorting(values: np.ndarray, raw: np.ndarray) -> None:
+def _with_sorting(values: np.ndarray, raw: np.ndarray) -> np.ndarray:
     """Where quantiles cross, what sorting moves each by goes to the columns in proportion to their values."""
     change = np.sort(raw, axis=1) - raw
     crossed = np.flatnonzero(change.any(axis=1))
     sizes = np.abs(values[crossed])
     sizes += ~sizes.any(axis=1, keepdims=True)
     values[crossed] += change[crossed, None] * sizes / sizes.sum(axis=1, keepdims=True)
+    return values

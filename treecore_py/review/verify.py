@@ -1,12 +1,14 @@
 """`verify_monotone`: a proof that a fitted model is monotone, or two rows that show it is not."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Real
 from typing import Any
 
-from treecore_py.estimators.base import Estimator
+from treecore_py.export.subject import model_of
 from treecore_py.model.model import Model
+from treecore_py.model.narrowing import narrowed
 from treecore_py.review.proof.audit import Audit
 from treecore_py.review.proof.directions import read_claim
 from treecore_py.review.proof.families import confirm_families
@@ -81,15 +83,17 @@ def verify_monotone(model: Any, constraints: Any = None, *, time_limit: float = 
     if not claim.main.any() and not claim.linked:
         warnings.warn("there is nothing to verify: give the directions as constraints=", stacklevel=2)
         return Verdict(True, "no column is constrained")
-    judge = Judge(flat)
-    audit = Audit(flat, claim, time_limit, count_threads(getattr(model, "n_jobs", None)))
-    confirm = confirm_rows if flat.linkage is None else confirm_families
+    # A counterexample has 0 in the plain columns that are left out. A family is made with all of them.
+    needed = list(flat.schema.special) if flat.linkage is None else slice(None)
+    narrow, columns = narrowed(flat, needed)
+    judge, n_threads = Judge(narrow), count_threads(model._parameter("n_jobs"))
+    audit = Audit(narrow, replace(claim, main=claim.main[columns]), time_limit, n_threads)
+    confirm = confirm_families if flat.linkage else partial(confirm_rows, flat.schema, columns)
     try:
         for pairs in audit.suspects():
             if len(pairs) and (found := confirm(audit, judge, pairs)):
-                return Verdict(
-                    False, f"the prediction falls when {found[0]!r} moves in its direction", *found
-                )
+                reason = f"the prediction falls when {found[0]!r} moves in its direction"
+                return Verdict(False, reason, *found)
     except TimeoutError:
         return Verdict(None, f"the search did not end within time_limit={time_limit} seconds")
     if audit.doubt or not complete:
@@ -102,10 +106,5 @@ def verify_monotone(model: Any, constraints: Any = None, *, time_limit: float = 
 
 def _flat_model(estimator: Any) -> tuple[Model, bool]:
     """A model whose outputs must all rise, and whether their rising is enough."""
-    if not isinstance(estimator, Estimator):
-        raise TypeError(
-            f"verify_monotone takes a treecore model, not {type(estimator).__name__}: "
-            "for a LightGBM, XGBoost or scikit-learn model, pass convert(model)"
-        )
-    model = estimator._model
+    model = model_of(estimator)
     return estimator._order_model() if hasattr(estimator, "_order_model") else (model, True)

@@ -11,17 +11,21 @@ from treecore_py.model.trees import Sums
 EXACT_INTEGERS = 2**53
 
 
-def encoded(graph: Graph, schema: Schema) -> str:
-    """Declare the inputs, and return their (rows, columns) encoding."""
-    types = [_input_type(column) for column in schema.columns]
-    if any(dtype is not np.float64 for dtype in types):
-        vectors = [graph.input(name, dtype) for name, dtype in zip(schema.names, types, strict=True)]
+def encoded(graph: Graph, schema: Schema, used: np.ndarray) -> str:
+    """Declare an input that has every column, and return the (rows, used) encoding of the `used` ones."""
+    types = {j: _input_type(column) for j, column in schema.special.items()}
+    if object in types.values():
+        inputs = [graph.input(name, types.get(j, np.float64)) for j, name in enumerate(schema.names)]
+        vectors = [inputs[j] for j in used]
     else:
-        matrix = graph.input("X", np.float64, len(types))
-        if not any(column.kind in LEVELLED or column.rounded_codes for column in schema.columns):
-            return matrix
-        vectors = [graph.columns(matrix, j) for j in range(len(types))]
-    columns = [_encoded_vector(graph, *given) for given in zip(vectors, schema.columns, types, strict=True)]
+        matrix = graph.input("X", np.float64, len(schema.columns))
+        if not any(column.kind in LEVELLED or column.rounded_codes for column in schema.special.values()):
+            return matrix if len(used) == len(schema.columns) else graph.columns(matrix, used)
+        vectors = [graph.columns(matrix, j) for j in used]
+    columns = (
+        _encoded_vector(graph, vector, schema.columns[j], types.get(j, np.float64))
+        for j, vector in zip(used.tolist(), vectors, strict=True)
+    )
     return graph.beside([graph("Unsqueeze", column, [1]) for column in columns])
 
 
@@ -42,10 +46,8 @@ def _encoded_vector(graph: Graph, vector: str, column: Column, dtype: type) -> s
     if dtype is object:
         vector, levels = _stripped(graph, vector), np.array(level_texts(column), object)
     else:
-        vector, levels = (
-            graph("Add", vector, 0.0),
-            np.array([to_number(level) for level in column.levels]),
-        )  # no -0
+        vector = graph("Add", vector, 0.0)  # turns -0 into 0
+        levels = np.array([to_number(level) for level in column.levels])
     positions = np.arange(len(levels), dtype=np.float64)
     return graph(
         "LabelEncoder", vector, keys_tensor=levels, values_tensor=positions, default_tensor=np.full(1, np.nan)

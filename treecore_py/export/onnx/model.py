@@ -10,6 +10,7 @@ from treecore_py.export.onnx.keys import encoded
 from treecore_py.export.onnx.trees import raw_scores
 from treecore_py.export.subject import Subject
 from treecore_py.model.model import Model
+from treecore_py.model.narrowing import narrowed
 from treecore_py.model.trees import AGGREGATE
 
 MOST_BYTES = 2**31 - 1  # of a Protocol Buffers message
@@ -20,7 +21,8 @@ def write_onnx(subject: Subject) -> ModelProto:
     model = subject.model
     _refuse_inexpressible(model)
     graph = Graph(model.schema.names)
-    scores = raw_scores(graph, model, encoded(graph, model.schema))
+    narrow, used = narrowed(model, slice(1))  # even a model with no splits needs a column for its rows
+    scores = raw_scores(graph, narrow, encoded(graph, model.schema, used))
     about = {"columns": model.schema.names, "outputs": subject.names}
     if model.classes is None:
         _add_numbers(graph, model, scores)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import islice, pairwise
+from dataclasses import replace
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,6 +27,7 @@ from treecore_py.export.plots.style import (
 from treecore_py.export.subject import Subject, subject_of
 from treecore_py.model import links
 from treecore_py.model.model import Model
+from treecore_py.model.narrowing import narrowed, take_columns
 from treecore_py.model.trees import THRESHOLD
 
 if TYPE_CHECKING:
@@ -68,15 +70,16 @@ def plot_response(
     table = estimator._encode(X)
     if not table.n_rows:
         raise ValueError("X has no rows to draw")
-    model = subject.model
-    j = find_column(model.schema, column, "column")
-    about, seen = model.schema.columns[j], next(islice(table.each_column(), j, None)).astype(np.float64)
+    j = find_column(subject.model.schema, column, "column")
+    model, used = narrowed(subject.model, [j])
+    subject, about = replace(subject, model=model), subject.model.schema.columns[j]
+    seen, j = take_columns(table, np.array([j])).to_matrix()[:, 0], int(used.searchsorted(j))
     seen = seen[np.isfinite(seen) & ~np.isin(seen, about.codes)]
     stepped = about.kind not in ("category", "ordered", "boolean") and len(seen) > 0
     grid = _number_grid(model, j, seen) if stepped else _level_grid(about, seen)
     points = np.concatenate([grid, about.codes, [np.nan]])
     rows = np.random.default_rng(0).choice(table.n_rows, min(max_rows, table.n_rows), replace=False)
-    curves = _responses(subject, table.take(np.sort(rows)), j, points)
+    curves = _responses(subject, take_columns(table.take(np.sort(rows)), used), j, points)
 
     ax = axes_or_new(ax, 7, 4.2)
     colours, title = palette(curves.shape[2], subject.ordered), literal(wording.label(about.name), 60)
@@ -154,6 +157,7 @@ def _draw_curves(
 ) -> str:
     """Draw steps, which take each value up to and including its point. Return words for the axis's unit."""
     from matplotlib import dates
+    from matplotlib.collections import LineCollection
 
     rug, unit = np.quantile(seen, np.linspace(0, 1, RUG_MARKS), method="nearest"), ""
     rug = rug[(grid[0] <= rug) & (rug <= grid[-1])]
@@ -165,20 +169,13 @@ def _draw_curves(
         fitting = (pair for pair in wording.UNITS if np.abs(grid).max() > 2 * pair[1])
         name, size = next(fitting, ("second", wording.SECOND))
         grid, rug, unit = grid / size, rug / size, f" in {name}s"
-    for k, colour in enumerate(colours):
-        ax.plot(
-            grid, _shown_rows(curves)[:, :, k], color=colour, alpha=0.16, linewidth=0.7, drawstyle="steps-pre"
-        )
-        ax.plot(
-            grid,
-            curves[:, :, k].mean(axis=1),
-            color=colour,
-            linewidth=2.4,
-            drawstyle="steps-pre",
-            zorder=3,
-            gid="mean",
-        )
-    ax.vlines(rug, 0, 0.02, transform=ax.get_xaxis_transform(), color=MUTED, alpha=0.4, linewidth=0.6)
+    shown = _shown_rows(curves).reshape(len(grid), -1).T  # the series take turns, as the colours do
+    corners = np.broadcast_arrays(grid.repeat(2)[:-1], shown.repeat(2, axis=1)[:, 1:])
+    ax.add_collection(LineCollection(list(np.dstack(corners)), colors=colours, alpha=0.16, linewidths=0.7))
+    for means, colour in zip(curves.mean(axis=1).T, colours, strict=True):
+        ax.plot(grid, means, color=colour, linewidth=2.4, drawstyle="steps-pre", zorder=3, gid="mean")
+    foot = ax.get_xaxis_transform()
+    ax.plot(rug, np.zeros(len(rug)), "|", markersize=10, mew=0.6, color=MUTED, alpha=0.4, transform=foot)
     ax.grid(axis="y", color=FAINT, linewidth=0.5)
     ax.margins(x=0.01)
     return unit
@@ -206,26 +203,11 @@ def _draw_strips(
     """For values with no order: a strip of dots for each, and a bar at their mean."""
     places, shown, width = np.arange(len(points)), _shown_rows(curves), 0.8 / len(colours)
     spread = np.random.default_rng(0).uniform(-0.35, 0.35, shown.shape[1]) * width
-    for k, colour in enumerate(colours):
-        centres = places - 0.4 + (k + 0.5) * width
-        ax.plot(
-            np.add.outer(centres, spread).ravel(),
-            shown[:, :, k].ravel(),
-            ".",
-            color=colour,
-            alpha=0.25,
-            markersize=4,
-            mew=0,
-        )
-        ax.hlines(
-            curves[:, :, k].mean(axis=1),
-            centres - width / 2,
-            centres + width / 2,
-            color=colour,
-            linewidth=2.4,
-            zorder=3,
-            gid="mean",
-        )
+    centres = (places - 0.4)[:, None] + (np.arange(len(colours)) + 0.5) * width  # (points, series)
+    starts, means = centres.ravel() - width / 2, curves.mean(axis=1).ravel()
+    ax.hlines(means, starts, starts + width, colors=colours, linewidth=2.4, zorder=3, gid="mean")
+    dots = centres[:, None] + spread[:, None]
+    ax.scatter(dots.ravel(), shown.ravel(), 4, alpha=0.25, linewidths=0).set_facecolor(colours)
     names = [literal(wording.value(column, point), 20) for point in points]
     room = ax.bbox.width / ax.figure.dpi * CHARACTERS_PER_INCH
     slanted: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}

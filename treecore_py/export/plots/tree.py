@@ -222,15 +222,10 @@ def _draw_chart(ax: Axes, leaves: Leaves, rows: np.ndarray) -> None:
     ax.tick_params(labelsize=FONT_SIZE - 1, labelcolor=MUTED)
     numbers, quantiles = leaves.numbers, leaves.subject.quantiles
     if leaves.codes is not None:
-        starts = np.cumsum(numbers, axis=1) - numbers
-        tips, classes = np.nonzero(numbers)
-        colours = _colours(leaves)
-        ax.barh(
-            rows[tips],
-            numbers[tips, classes],
-            BAR_HEIGHT,
-            starts[tips, classes],
-            color=[colours[k] for k in classes],
+        ends, colours = np.cumsum(numbers, axis=1), _colours(leaves)
+        tips, classes = held = np.nonzero(numbers)
+        _draw_bars(
+            ax, rows[tips], (ends - numbers)[held], ends[held], facecolors=[colours[k] for k in classes]
         )
         ax.set_xlim(0, 1)
         ax.set_xticks([0, 0.5, 1], ["0", "50%", "100%"])
@@ -248,12 +243,23 @@ def _draw_chart(ax: Axes, leaves: Leaves, rows: np.ndarray) -> None:
         ax.axvline(0, color=MUTED, linewidth=0.8, zorder=1)
 
 
+def _draw_bars(ax: Axes, rows: np.ndarray, starts: np.ndarray, ends: np.ndarray, **style: Any) -> None:
+    """As one artist, since `barh` makes one for each bar."""
+    from matplotlib.collections import PolyCollection
+
+    x, y = (
+        np.column_stack([starts, ends, ends, starts]),
+        rows[:, None] + np.array([-1, -1, 1, 1]) * BAR_HEIGHT / 2,
+    )
+    ax.add_collection(PolyCollection(list(np.dstack([x, y])), linewidths=0, **style))
+
+
 def _draw_spreads(ax: Axes, quantiles: np.ndarray, rows: np.ndarray) -> None:
     """A bar from the lowest quantile to the highest, darker between inner pairs; a tick at the middle."""
     pairs, odd = divmod(quantiles.shape[1], 2)
     for k in range(pairs):
-        low, high = quantiles[:, k], quantiles[:, -1 - k]
-        ax.barh(rows, high - low, BAR_HEIGHT, low, color=ACCENT, alpha=1 - 0.45 ** (1 / pairs), linewidth=0)
-    ax.use_sticky_edges = False
+        shade = 1 - 0.45 ** (1 / pairs)
+        _draw_bars(ax, rows, quantiles[:, k], quantiles[:, -1 - k], facecolors=ACCENT, alpha=shade)
+    ax.autoscale_view(scaley=False)
     if odd:
         ax.vlines(quantiles[:, pairs], rows - BAR_HEIGHT / 2, rows + BAR_HEIGHT / 2, color=INK, linewidth=1.5)

@@ -1,7 +1,6 @@
 """The whole query: encode the columns, add up the trees in `predict`'s order, apply the link."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -11,8 +10,9 @@ from treecore_py.export.sql.dialects import Dialect, find_dialect
 from treecore_py.export.sql.inputs import encoded
 from treecore_py.export.sql.steps import Steps, same
 from treecore_py.export.sql.trees import TreeWriter
-from treecore_py.export.subject import Subject, used_columns
+from treecore_py.export.subject import Subject
 from treecore_py.model.model import Model
+from treecore_py.model.narrowing import narrowed
 from treecore_py.model.trees import AGGREGATE, Trees
 
 TableName = str | Sequence[str]
@@ -25,13 +25,12 @@ AGGREGATES_PER_STEP = 200
 def write_sql(
     subject: Subject, dialect: str, table: TableName, keep: Sequence[str], tables: Mapping[str, TableName]
 ) -> str:
-    model, sql = _with_distinct_aggregates(subject.model), find_dialect(dialect)
+    model, sql = narrowed(subject.model)[0], find_dialect(dialect)
     steps, writer = Steps(sql), TreeWriter(model, sql)
     aggregates = _aggregate_writer(steps, model, tables)
-    used = used_columns(model)
-    _check_distinct(sql, [model.schema.names[j] for j in used])
+    _check_distinct(sql, model.schema.names)
     kept = {f"kept_{k}": f"d.{sql.name(name)}" for k, name in enumerate(keep)}
-    inputs = {writer.columns[j]: encoded(sql, "d", model.schema.columns[j]) for j in used}
+    inputs = {name: encoded(sql, "d", column) for name, column in writer.columns}
     scores = _baselines(sql, model)
     first = kept | inputs | scores | (aggregates.main_columns("d") if aggregates else {})
     steps.last = steps.add("inputs", first, f"{_table(sql, table)} AS d", stored=bool(aggregates))
@@ -81,16 +80,6 @@ def _aggregate_writer(steps: Steps, model: Model, tables: Mapping[str, TableName
     return AggregateWriter(
         steps, model.linkage, quoted, [rules.view(i, model.linkage) for i in range(len(rules))]
     )
-
-
-def _with_distinct_aggregates(model: Model) -> Model:
-    trees = model.trees
-    if trees.aggregates is None:
-        return model
-    aggregates, positions = trees.aggregates.distinct()
-    feature, splits = trees.feature.copy(), trees.kind == AGGREGATE
-    feature[splits] = positions[feature[splits]]
-    return replace(model, trees=replace(trees, feature=feature, aggregates=aggregates))
 
 
 def _batches(trees: Trees) -> Iterator[tuple[list[int], list[int]]]:

@@ -14,11 +14,11 @@ MOST_TERMS = 900  # DuckDB and SQLite allow expressions 1,000 deep, and each add
 
 
 class TreeWriter:
-    """Writes the trees of a model over the encoded columns `columns` and the aggregates `aggregates`."""
+    """Writes the trees of a model over its encoded `columns`, each with its alias, and its aggregates."""
 
     def __init__(self, model: Model, sql: Dialect) -> None:
         self.model, self.trees, self.sql = model, model.trees, sql
-        self.columns = [alias("x", j, name) for j, name in enumerate(model.schema.names)]
+        self.columns = [(alias("x", j, column.name), column) for j, column in enumerate(model.schema.columns)]
         self.number = cache(sql.number)
 
     def expressions(self, tree: int) -> Iterator[tuple[int, str]]:
@@ -59,8 +59,8 @@ class TreeWriter:
             )
         terms = []
         for at in range(start, stop):
-            j = sums.column[at]
-            value = ordinary(self.sql, self.columns[j], self.model.schema.columns[j].codes)
+            name, column = self.columns[sums.column[at]]
+            value = ordinary(self.sql, name, column.codes)
             terms.append(
                 self.sql.times(float(sums.weight[at]), f"COALESCE({value}, {self.number(sums.fill[at])})")
             )
@@ -73,12 +73,12 @@ class TreeWriter:
             key = self.sql.nan_to_null(self._sum(self.trees.sums, feature))
             test = f"{key} {'<=' if left else '>'} {self.number(threshold)}"
             return f"COALESCE({test}, 1 = 1)" if gaps & 1 else test
-        key = f"a{feature}" if kind == AGGREGATE else self.columns[feature]
+        key = f"a{feature}" if kind == AGGREGATE else self.columns[feature][0]
         if kind == SUBSET:
             test = self.sql.among(key, self.trees.subsets[int(threshold)].tolist())
             test = test if left else f"NOT {test}"
         else:
-            codes = () if kind == AGGREGATE else self.model.schema.columns[feature].codes
+            codes = () if kind == AGGREGATE else self.columns[feature][1].codes
             test = self._comparison(key, threshold, codes, gaps, left)
         return f"{test} OR {key} IS NULL" if gaps & 1 else test
 

@@ -15,7 +15,7 @@ from treecore_py.review.proof.samples import Sampler
 from treecore_py.review.proof.scores import link_doubt
 from treecore_py.review.proof.search import TOO_LARGE, Programme, Undecided
 from treecore_py.review.proof.space import Space
-from treecore_py.review.reading import reduced
+from treecore_py.review.reading import with_one_share
 from treecore_py.threads import check_stop, map_threads, runs
 
 FIRST_CROSSINGS = 32  # enough to show up a model that is plainly not monotone
@@ -34,7 +34,7 @@ class Audit:
 
     def __init__(self, model: Model, claim: Claim, seconds: float, n_threads: int) -> None:
         self.deadline = time.monotonic() + seconds
-        self.space = Space(reduced(model))
+        self.space = Space(with_one_share(model))
         self.claim, self.n_threads = claim, n_threads
         self.directions = key_directions(self.space, claim)
         self.tree_by_tree = True
@@ -68,10 +68,10 @@ class Audit:
                 yield np.repeat(self.sampler.rows(size)[:, None], 2, axis=1)
 
     def check_time(self) -> None:
-        if self._expired():
+        if self.expired():
             raise TimeoutError
 
-    def _expired(self) -> bool:
+    def expired(self) -> bool:
         check_stop()
         return time.monotonic() >= self.deadline
 
@@ -99,7 +99,7 @@ class Audit:
         directions = np.where(self.directions == EITHER, 0, self.directions)
 
         def search(run: tuple[int, int]) -> np.ndarray:
-            crossings, found, wanted = Crossings(self.space, directions, lows, highs, self._expired), [], most
+            crossings, found, wanted = Crossings(self.space, directions, lows, highs, self.expired), [], most
             for tree in range(*run):
                 found.append(crossings.find(tree, wanted))
                 wanted -= len(found[-1])

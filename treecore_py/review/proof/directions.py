@@ -1,6 +1,6 @@
 """Which way each key moves when a constrained column moves its way, worked out from the rules themselves."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ from treecore_py.linked.view import Aggregate, Condition
 from treecore_py.model.model import Model
 from treecore_py.model.trees import OBLIQUE, Sums
 from treecore_py.review.proof.space import Space
-from treecore_py.review.reading import all_columns
+from treecore_py.review.reading import linked_columns, links_of
 
 EITHER = 2  # a key that moves with the constrained columns, but in no one direction
 RISING_FUNCTIONS = ("sum", "mean", "min", "max", "q25", "median", "q75")
@@ -28,15 +28,15 @@ class Claim:
 
 
 def read_claim(model: Model, constraints: Any) -> Claim:
-    links = model.linkage.links if model.linkage else ()
+    links, schema = links_of(model), model.schema
     owners = [(link.name, column.name) for link in links for column in link.columns]
     if constraints is None:
         directions = np.concatenate([model.directions, *(link.directions for link in links)])
-    elif isinstance(constraints, Mapping):
-        directions = read_directions(Schema(all_columns(model), model.schema.named), constraints)
     else:
-        directions = read_directions(model.schema, constraints)
-    width = len(model.schema.columns)
+        if links and hasattr(constraints, "keys"):
+            schema = Schema((*schema.columns, *linked_columns(model)), schema.named)
+        directions = read_directions(schema, constraints)
+    width = len(model.directions)
     linked = {owner: int(d) for owner, d in zip(owners, directions[width:], strict=False) if d}
     return Claim(directions[:width], linked)
 

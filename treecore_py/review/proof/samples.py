@@ -45,7 +45,7 @@ class Sampler:
         values = values[np.abs(values) < PLAUSIBLE]
         values = values // space.step[j] * space.step[j] if space.step[j] else values
         values = (values if len(values) else np.array([0.0, 1.0])).clip(space.lowest[j], space.highest[j])
-        ordinary = values[~np.isin(values, space.columns[j].codes)]
+        ordinary = values[~np.isin(values, codes)] if (codes := space.columns[j].codes) else values
         return ordinary if len(ordinary) else np.array([np.nan])
 
     def rows(self, size: int) -> np.ndarray:

@@ -43,6 +43,10 @@ class Judge:
         labels = links.class_codes(self.model, raw)
         return falls + (labels[::2] > labels[1::2]) * np.where(falls > 0, 1, LEAST_FALL)
 
+    def pair_falls(self, pairs: np.ndarray) -> np.ndarray:
+        """`falls` for (pairs, 2, columns) encoded values."""
+        return self.falls(Encoded(pairs.reshape(-1, pairs.shape[2]), 2 * len(pairs)))
+
     def _scores(self, raw: np.ndarray) -> np.ndarray:
         model = self.model
         if model.classes is None:

@@ -24,7 +24,7 @@ class Space:
     """
 
     def __init__(self, model: Model) -> None:
-        self.model, self.trees, self.columns = model, model.trees, model.schema.columns
+        self.model, self.trees, self.columns = model, model.trees, tuple(model.schema.columns)
         self.flat = flat = Flat(self.trees, missing_codes(model.schema))
         first_key = np.zeros(AGGREGATE + 1, np.int32)
         first_key[[OBLIQUE, AGGREGATE]] = flat.n_columns, flat.n_columns + flat.n_sums

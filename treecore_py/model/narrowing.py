@@ -1,0 +1,45 @@
+"""A model cut down to what its trees read, so that reviewing or exporting it costs nothing for the rest."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from treecore_py.data.encoded import Encoded
+from treecore_py.data.schema import Schema
+from treecore_py.model.model import Model
+from treecore_py.model.trees import AGGREGATE, SUBSET, THRESHOLD, Sums
+
+
+def narrowed(model: Model, also: list[int] | slice = slice(0)) -> tuple[Model, np.ndarray]:
+    """A copy that has only the columns in use and those in `also`, and their ascending positions.
+
+    It gives the same scores. Equal aggregates become one.
+    """
+    trees, kept = model.trees, np.zeros(len(model.directions), bool)
+    feature, plain = trees.feature.copy(), (trees.kind == THRESHOLD) | (trees.kind == SUBSET)
+    for read in (feature[plain], trees.sums.column, (trees.slopes or Sums()).column, also):
+        kept[read] = True
+    columns, place = np.flatnonzero(kept), np.cumsum(kept, dtype=np.int32) - 1
+
+    def renumbered(sums: Sums) -> Sums:
+        return replace(sums, column=place[sums.column])
+
+    feature[plain] = place[feature[plain]]
+    if trees.aggregates:
+        aggregates, positions = trees.aggregates.distinct()
+        feature[trees.kind == AGGREGATE] = positions[feature[trees.kind == AGGREGATE]]
+        trees = replace(trees, aggregates=aggregates)
+    slopes = trees.slopes and renumbered(trees.slopes)
+    trees = replace(trees, feature=feature, sums=renumbered(trees.sums), slopes=slopes)
+    schema = Schema(map(model.schema.columns.__getitem__, columns.tolist()), model.schema.named)
+    return replace(model, schema=schema, trees=trees, directions=model.directions[columns]), columns
+
+
+def take_columns(table: Encoded, columns: np.ndarray) -> Encoded:
+    """The table that a narrowed model reads."""
+    data = table.data
+    if isinstance(data, list):
+        data = [data[j] for j in columns.tolist()]
+    elif len(columns) < data.shape[1]:
+        data = data[:, columns]
+    return Encoded(data, table.n_rows, table.linked)
