@@ -110,6 +110,21 @@ def test_a_wide_frame_is_read_as_its_columns_are_one_by_one(library, n_rows):
         assert_array_equal(found.to_matrix(), one_by_one.to_matrix())
 
 
+@pytest.mark.parametrize(("dtype", "omitted"), [(float, 0), (bool, False), (int, 0), (int, 1), (float, NAN)])
+def test_a_frame_of_sparse_columns_stays_sparse_if_it_omits_zeros(dtype, omitted):
+    dense = pd.DataFrame(np.random.default_rng(0).integers(3, size=(40, 4)), columns=list("abcd")).astype(
+        dtype
+    )
+    stored, options = (
+        dense.astype(pd.SparseDtype(dtype, omitted)),
+        {"categorical_features": "b", "rows": np.arange(30)},
+    )
+    (schema, table), (expected, whole) = read_table(stored, **options), read_table(dense, **options)
+    assert schema == expected and table.sparse == (omitted == 0)
+    for found in table, encode(schema, stored.iloc[:30, ::-1]):
+        assert_array_equal(found.to_matrix(), whole.to_matrix())
+
+
 def test_missing_and_duplicate_names_are_refused():
     schema, _ = read_table(pd.DataFrame({"income": [1], "age": [2]}))
     with pytest.raises(ValueError, match=r"lacks the column 'income'.*nearest name is 'Income '"):

@@ -55,12 +55,12 @@ def read_directions(schema: Schema, monotone_constraints: Any) -> np.ndarray:
     """-1, 0 or +1 for each column, as int8."""
     directions = np.zeros(len(schema.columns), np.int8)
     for j, direction in _directions_by_position(schema, monotone_constraints).items():
-        column = schema.columns[j]
-        if not isinstance(direction, Real) or direction not in (-1, 0, 1):
+        if not isinstance(direction, int | Real) or direction not in (-1, 0, 1):
             raise ValueError(
-                f"monotone_constraints has {direction!r} for {column.name!r}; it must be -1, 0 or +1"
+                f"monotone_constraints has {direction!r} for {schema.names[j]!r}; it must be -1, 0 or +1"
             )
-        if column.kind != "category":
+        column = schema.special.get(j)
+        if column is None or column.kind != "category":
             directions[j] = float(direction)
         elif direction and column.levels:
             raise ValueError(

@@ -26,9 +26,12 @@ def describe(name: str, cells: Cells, categorical: bool) -> Column:
         refuse_measurements(name, values, len(cells.values))
     levels = set(map(to_level, values))
     levels -= {None, *gap_words(levels)}
-    mixed = len(set(map(type, levels))) > 1
+    types = set(map(type, levels))
+    ordered = sorted(levels, key=sort_key if len(types) > 1 else None)
+    if str not in types:
+        return Column(name, "category", tuple(ordered))
     by_appearance: dict[Any, Any] = {}
-    for level in sorted(levels, key=sort_key if mixed else None):
+    for level in ordered:
         by_appearance.setdefault(appearance(level), level)
     return Column(name, "category", tuple(by_appearance.values()))
 

@@ -1,6 +1,6 @@
 """Columns out of pandas, polars and Arrow. None of the three is imported unless the user's data is theirs."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from narwhals import dependencies as libraries
+from scipy.sparse import csc_array
 
 from treecore_py.data.cells import Cells, factorize, from_array, from_distinct, from_objects
 
@@ -19,16 +20,18 @@ COPIED_ROWS = 2048  # up to here, copying polars' numeric columns at once costs 
 class Frame:
     """A table with labelled columns.
 
-    `column(j)` is column j as its library holds it. The other two are quicker, and may copy a short table.
+    `column(j)` is column j as its library holds it. The others are quicker, and may copy a short table.
     `cells(exact)` is all of it as one array, in which, if `exact`, no integer has become a float.
     `numbers(positions)` has, by position, those of the columns that an array of numbers holds exactly.
+    `sparse()` is all of it as a CSR array, if that is how it is stored.
     """
 
     labels: list[Any]
     n_rows: int
     column: Callable[[int], Any]
     cells: Callable[[bool], np.ndarray] | None = None
-    numbers: Callable[[list[int]], dict[int, np.ndarray]] | None = None
+    numbers: Callable[[list[int]], dict[int, np.ndarray]] = lambda _: {}
+    sparse: Callable[[], Any] = lambda: None
 
 
 def as_frame(X: Any) -> Frame | None:
@@ -87,13 +90,34 @@ def _pandas_frame(X: Any) -> Frame:
     def column(j: int) -> Any:
         return X[labels[j]] if type(labels[j]) is str and X.columns.is_unique else X.iloc[:, j]
 
+    # The private method builds no Series, which makes it twenty times as fast.
+    array_at = getattr(X, "_get_column_array", None) or (lambda j: column(j).values)
+
     def numbers(positions: list[int]) -> dict[int, np.ndarray]:
-        # The private method builds no Series, which makes it twenty times as fast.
-        array_at = getattr(X, "_get_column_array", None) or (lambda j: column(j).values)
         arrays = zip(positions, map(array_at, positions), strict=True)
         return {j: array for j, array in arrays if type(array) is np.ndarray and array.dtype.kind in "fiub"}
 
-    return Frame(labels, len(X), column, lambda exact: X.to_numpy(object if exact else None), numbers)
+    def cells(exact: bool) -> np.ndarray:
+        return X.to_numpy(object if exact else None)
+
+    return Frame(
+        labels, len(X), column, cells, numbers, lambda: _pandas_sparse(map(array_at, range(len(labels))))
+    )
+
+
+def _pandas_sparse(arrays: Iterable[Any]) -> Any:
+    """The columns as a CSR array if they are all sparse, of one numeric type, and omit zeros."""
+    values, rows = [], []
+    for array in arrays:
+        if not hasattr(array, "sp_values"):
+            return None
+        values.append(array.sp_values)
+        omits_zeros = array.fill_value in {0}  # unlike ==, this has an answer for pd.NA
+        if values[-1].dtype != values[0].dtype or values[0].dtype.kind not in "fiub" or not omits_zeros:
+            return None
+        rows.append(array.sp_index.to_int_index().indices)
+    start = np.cumsum([0, *map(len, rows)])
+    return csc_array((np.concatenate(values), np.concatenate(rows), start), (len(array), len(rows))).tocsr()
 
 
 def _polars_numbers(X: Any, positions: list[int]) -> dict[int, np.ndarray]:

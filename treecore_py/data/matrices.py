@@ -1,6 +1,7 @@
 """Tables without column names: arrays, lists of rows and sparse matrices."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from treecore_py.data.declared import Declared
 from treecore_py.data.describe import has_huge_integers, refuse_merged_integers
 from treecore_py.data.encoded import Encoded
 from treecore_py.data.encoding import encode_cells, encode_column, encode_values
-from treecore_py.data.schema import LEVELLED, ColumnList, Schema
+from treecore_py.data.schema import LEVELLED, Schema
 from treecore_py.data.text import GAP_WORDS, parse
 
 FEW_ROWS = 16  # up to here, Python objects for all cells cost less than arrays for all columns
@@ -67,7 +68,7 @@ def describe_matrix(declared: Declared, X: Any) -> Schema:
     """The schema of a matrix of numbers."""
     outline, width = declared.outline, X.shape[1]
     if X.dtype == bool:
-        outline = Schema(ColumnList(np.ones(width, bool), None, {}), named=False)
+        outline = Schema(replace(outline.columns, boolean=np.ones(width, bool)), outline.named)
     if has_huge_integers(X.data if sparse.issparse(X) else X):
         for j in sorted(set(range(width)) - declared.categorical):
             refuse_merged_integers(outline.names[j], matrix_cells(X, j).values)

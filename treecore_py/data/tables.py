@@ -48,13 +48,15 @@ def read_table(
     labels = range(shape[1]) if frame is None else frame.labels
     declared = Declared(labels, n_rows, categorical_features, missing_values)
 
+    if frame is not None and (stored := frame.sparse()) is not None:
+        frame, X = None, stored
     if frame is None and is_numeric(X):
         X = X if rows is None else X[rows]
         schema = describe_matrix(declared, X)
         return schema, encode_matrix(schema, X)
 
     plain = [j for j in range(shape[1]) if j not in declared.categorical and j not in declared.codes]
-    ready = {} if frame is None or frame.numbers is None else frame.numbers(plain)
+    ready = {} if frame is None else frame.numbers(plain)
     described, data = {}, []
     for j, name in enumerate(declared.outline.names):
         if (numbers := ready.get(j)) is not None:
@@ -107,8 +109,10 @@ def _encode_frame(schema: Schema, frame: Frame) -> Encoded:
         few = encode_few(schema, cells if in_order else cells[:, places], lambda j: frame.column(places[j]))
         if few is not None:
             return Encoded(few, frame.n_rows)
+    if (stored := frame.sparse()) is not None:
+        return encode_matrix(schema, stored if in_order else stored[:, places])
     recoded = {places[j] for j in schema.recoded}
-    ready = {} if frame.numbers is None else frame.numbers([at for at in places if at not in recoded])
+    ready = frame.numbers([at for at in places if at not in recoded])
     data = [
         readable(ready[at]) if at in ready else encode_column(schema.columns[j], frame.column(at))
         for j, at in enumerate(places)
@@ -118,8 +122,8 @@ def _encode_frame(schema: Schema, frame: Frame) -> Encoded:
 
 def match_columns(schema: Schema, labels: list[Any]) -> list[int]:
     """The position among `labels` of each column of the schema."""
-    if not schema.named and labels == list(range(len(schema.columns))):
-        return labels
+    if not schema.named and labels == (positions := list(range(len(schema.columns)))):
+        return positions
     names = [f"x{label}" if type(label) is int and not schema.named else str(label) for label in labels]
     places = {name: j for j, name in enumerate(names)}
     missing = [name for name in schema.names if name not in places]

@@ -27,6 +27,8 @@ def to_level(value: Any) -> Any:
     """The one plain Python value that stands for all forms of `value`, or None for a gap."""
     if isinstance(value, str):
         return str.strip(value) or None
+    if type(value) is int:
+        return value
     if isinstance(value, float):
         return _whole_if_exact(value) if value == value else None
     if isinstance(value, np.datetime64 | np.timedelta64):

@@ -19,7 +19,9 @@ MOST_LEVELS = 1000  # of a column; later ones count as gaps, or an identifier wo
 
 
 def without_levels(schema: Schema) -> Schema:
-    return schema.having({j: replace(c, levels=()) for j, c in schema.special.items() if c.kind == "category"})
+    return schema.having(
+        {j: replace(c, levels=()) for j, c in schema.special.items() if c.kind == "category"}
+    )
 
 
 def _extended(column: Column, cells: Cells) -> Column:
@@ -41,14 +43,18 @@ def _extended(column: Column, cells: Cells) -> Column:
 def read_batch(schema: Schema, X: Any, rows: np.ndarray | None) -> tuple[Schema, Encoded]:
     """The schema with the new levels among the `rows` of X after its own, and those rows encoded."""
     table = encode(schema, X)
-    open_ended = [j for j, c in schema.special.items() if c.kind == "category" and len(c.levels) < MOST_LEVELS]
+    open_ended = [
+        j for j, c in schema.special.items() if c.kind == "category" and len(c.levels) < MOST_LEVELS
+    ]
     encoded = list(table.each_column()) if open_ended else []
     if with_gaps := [j for j in open_ended if np.isnan(encoded[j]).any()]:
         frame, changed = as_frame(X), {}
         source = as_matrix(X) if frame is None else match_columns(schema, frame.labels)
         for j in with_gaps:
             cells = matrix_cells(source, j, True) if frame is None else read_cells(frame.column(source[j]))
-            unknown = np.flatnonzero(np.isnan(encoded[j])) if rows is None else rows[np.isnan(encoded[j][rows])]
+            unknown = (
+                np.flatnonzero(np.isnan(encoded[j])) if rows is None else rows[np.isnan(encoded[j][rows])]
+            )
             if (column := _extended(schema.special[j], cells.take(unknown))) != schema.special[j]:
                 changed[j] = column
         if changed:

@@ -167,7 +167,10 @@ class Stream:
             while row < table.n_rows:
                 if (len(nodes) + 1) // 2 == len(self.totals) < rules.max_leaf_nodes:
                     slots = min(2 * len(self.totals), rules.max_leaf_nodes)
-                    self.histograms, self.totals = lengthened(self.histograms, slots), lengthened(self.totals, slots)
+                    self.histograms, self.totals = (
+                        lengthened(self.histograms, slots),
+                        lengthened(self.totals, slots),
+                    )
                 learner = Learner(
                     self._layout, self.target.statistics, rules, nodes, self.histograms, self.totals
                 )
