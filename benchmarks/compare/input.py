@@ -1,21 +1,27 @@
-"""Reading frames, and saving and loading forests, beside the peers: `python -m benchmarks.compare.input`."""
+"""Reading frames, and saving and loading models, beside the peers: `python -m benchmarks.compare.input`."""
 
+import argparse
 import pickle
+import tempfile
+from collections.abc import Callable
 from functools import partial
+from pathlib import Path
+from typing import Any
 
+import joblib
 import lightgbm
 import pandas as pd
 import polars as pl
 import xgboost
-from sklearn.ensemble import RandomForestRegressor
 
 import treecore_py as tc
 from benchmarks.compare.measure import header, race, row
-from benchmarks.suite.datasets import generated, public
-from benchmarks.suite.input import FORMS, mixed_frame
+from benchmarks.compare.shapes import peer
+from benchmarks.suite.calls import build, response
+from benchmarks.suite.datasets import public
+from benchmarks.suite.input import FORMS, SAVED, mixed_frame
+from benchmarks.suite.shapes import shaped
 from treecore_py.data.tables import encode, read_table
-from treecore_py.model.checks import check_model
-from treecore_py.storage import dumps, loads
 
 
 def one_row() -> None:
@@ -27,8 +33,8 @@ def one_row() -> None:
         "LightGBM predict, µs",
         "XGBoost predict, µs",
     )
-    for width, n_text in [(20, 0), (20, 4), (200, 0), (200, 40)]:
-        X, y = mixed_frame(2000, width, n_text)
+    for width, n_text in [(20, 0), (20, 4), (200, 0), (200, 40), (2000, 0)]:
+        X, y = mixed_frame(500, width, n_text)
         schema, _ = read_table(X)
         light = lightgbm.LGBMRegressor(n_jobs=1, verbose=-1, n_estimators=10).fit(X, y).booster_
         extreme = xgboost.XGBRegressor(n_jobs=1, enable_categorical=True, n_estimators=10).fit(X, y)
@@ -51,38 +57,42 @@ def flights() -> None:
         row([name, *(seconds * 1e3 for seconds in race(jobs, 0.1)[0].values())])
 
 
+def storage_calls(model: Any, path: Path) -> dict[str, Callable[[], Any]]:
+    """Pickling, and the library's usual way to a file and back."""
+    data = pickle.dumps(model)
+    save, load = partial(joblib.dump, model), joblib.load
+    if hasattr(model, "booster_"):
+        save, load = model.booster_.save_model, lambda file: lightgbm.Booster(model_file=file)
+    elif hasattr(model, "save"):
+        save, load = model.save, tc.load
+    return {
+        "pickle": partial(pickle.dumps, model),
+        "unpickle": partial(pickle.loads, data),
+        "save": partial(save, path),
+        "load": partial(load, path),
+    }
+
+
 def storage() -> None:
-    header("forest", "nodes", "bytes a node", "to bytes, ms", "from bytes, ms")
-    for n_rows, n_trees in [(500, 100), (10_000, 200)]:
-        task = generated(n_rows, 6, "regression")
-        shape = {"n_estimators": n_trees, "min_samples_leaf": 1, "max_features": 1, "random_state": 0}
-        ours = tc.ForestRegressor(**shape).fit(task.X, task.y)
-        theirs = RandomForestRegressor(**shape).fit(task.X, task.y)
-        for name, forest, n_nodes, write, read in [
-            ("treecore", ours, len(ours.model_.trees.kind), dumps, loads),
-            (
-                "scikit-learn",
-                theirs,
-                sum(tree.tree_.node_count for tree in theirs),
-                pickle.dumps,
-                pickle.loads,
-            ),
-        ]:
-            data = write(forest)
-            times, _ = race({"write": partial(write, forest), "read": partial(read, data)}, 0.4)
-            row([name, f"{n_nodes:,}", len(data) / n_nodes, *(seconds * 1e3 for seconds in times.values())])
-
-
-def large_check() -> None:
-    header("nodes", "check_model, ms")
-    task = generated(10_000, 6, "regression")
-    model = (
-        tc.ForestRegressor(n_estimators=800, min_samples_leaf=1, max_features=1).fit(task.X, task.y).model_
-    )
-    row([f"{len(model.trees.kind):,}", race({"check": partial(check_model, model)}, 0.3)[0]["check"] * 1e3])
+    header("model", "table", "nodes", "file, kB", "pickle, µs", "unpickle, µs", "save, µs", "load, µs")
+    for estimator, shape, options in SAVED.values():
+        table, ours = shaped(shape), build(estimator, 2).set_params(**options)
+        y, theirs = response(ours, table), peer(estimator, 2).set_params(**options)
+        ours.fit(table.X, y)
+        theirs.fit(table.X if estimator.startswith("Boosting") else table.coded, y)
+        with tempfile.TemporaryDirectory() as folder:
+            paths = Path(folder, "ours"), Path(folder, "theirs")
+            our, their = map(storage_calls, (ours, theirs), paths)
+            times = [race({"ours": our[call], "peer": their[call]}, 0.05)[0].values() for call in our]
+            pairs = [[path.stat().st_size / 1e3 for path in paths], *([s * 1e6 for s in t] for t in times)]
+        cells = (" / ".join(f"{number:,.0f}" for number in pair) for pair in pairs)
+        row([estimator, shape, f"{len(ours.model_.trees.kind):,}", *cells])
 
 
 if __name__ == "__main__":
-    for table in (one_row, flights, storage, large_check):
-        table()
+    tables = {table.__name__: table for table in (one_row, flights, storage)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", default=list(tables))
+    for name in parser.parse_args().tables:
+        tables[name]()
         print()

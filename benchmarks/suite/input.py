@@ -5,8 +5,9 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 
-import treecore_py as tc
+from benchmarks.suite.calls import build, response
 from benchmarks.suite.datasets import generated
+from benchmarks.suite.shapes import shaped
 from treecore_py.data.tables import encode, read_table
 from treecore_py.storage import dumps, loads
 
@@ -23,6 +24,17 @@ FORMS = {
     "polars, String": lambda X: pl.from_pandas(text_as(object, X)),
     "Arrow, string": lambda X: pa.table(text_as(object, X)),
 }
+SAVED: dict[str, tuple[str, str, dict[str, int]]] = {
+    "small boosting": ("BoostingClassifier", "200 rows, NumPy", {}),
+    "boosting": ("BoostingClassifier", "20,000 rows, pandas", {"n_estimators": 300}),
+    "boosting of levels": ("BoostingClassifier", "10,000 levels", {}),
+    "small forest": ("ForestClassifier", "200 rows, NumPy", {}),
+    "wide forest": ("ForestClassifier", "2,000 columns", {}),
+    "forest of levels": ("ForestClassifier", "10,000 levels", {}),
+    "forest": ("ForestClassifier", "20,000 rows, pandas", {"n_estimators": 100}),
+    "small tree": ("TreeClassifier", "200 rows, NumPy", {}),
+    "tree": ("TreeClassifier", "20,000 rows, pandas", {}),
+}
 
 
 def mixed_frame(rows: int, columns: int, n_text: int) -> tuple[pd.DataFrame, np.ndarray]:
@@ -37,9 +49,10 @@ def mixed_frame(rows: int, columns: int, n_text: int) -> tuple[pd.DataFrame, np.
 class ReadFrames:
     params = (list(FORMS), [1, 200, 100_000])
     param_names = ("form", "rows")
+    shape = (20, 4)  # columns, and those of them that are text
 
     def setup(self, form: str, rows: int) -> None:
-        self.X = FORMS[form](mixed_frame(rows, 20, 4)[0])
+        self.X = FORMS[form](mixed_frame(rows, *self.shape)[0])
         self.schema, _ = read_table(self.X)
 
     def time_read_for_fit(self, form: str, rows: int) -> None:
@@ -49,20 +62,25 @@ class ReadFrames:
         encode(self.schema, self.X)
 
 
-class SaveForests:
-    params = (200, 20_000)
-    param_names = ("rows",)
+class ReadWideFrames(ReadFrames):
+    params = (["pandas, category", "polars, Categorical", "Arrow, string"], [1, 200, 5000])
+    shape = (2000, 0)
 
-    def setup(self, rows: int) -> None:
-        task = generated(rows, 10, "regression")
-        self.forest = tc.ForestRegressor(n_estimators=50, random_state=0).fit(task.X, task.y)
-        self.data = dumps(self.forest)
 
-    def time_dumps(self, rows: int) -> None:
-        dumps(self.forest)
+class SaveModels:
+    params = (list(SAVED),)
+    param_names = ("model",)
 
-    def time_loads(self, rows: int) -> None:
+    def setup(self, name: str) -> None:
+        estimator, shape, options = SAVED[name]
+        table, self.model = shaped(shape), build(estimator, 2).set_params(**options)
+        self.data = dumps(self.model.fit(table.X, response(self.model, table)))
+
+    def time_dumps(self, name: str) -> None:
+        dumps(self.model)
+
+    def time_loads(self, name: str) -> None:
         loads(self.data)
 
-    def track_bytes(self, rows: int) -> int:
+    def track_bytes(self, name: str) -> int:
         return len(self.data)
