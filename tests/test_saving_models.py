@@ -24,7 +24,7 @@ from sklearn.model_selection import KFold, PredefinedSplit, RepeatedKFold, Shuff
 
 import treecore_py as tc
 from treecore.storage import crc32
-from treecore_py.data.schema import Column, Schema
+from treecore_py.data.schema import Column, ColumnList, Schema
 from treecore_py.model.model import Model
 from treecore_py.model.trees import LEAF, SUBSET, THRESHOLD, Lists, Sums, Trees
 from treecore_py.storage import dumps, loads, stored
@@ -342,6 +342,12 @@ def test_links_are_refused_exactly_when_they_make_no_tree(avx2, portable):
         ({"link": "logit", "classes": np.arange(3), "cuts": np.zeros(1)}, "cuts has shape"),
         ({"directions": np.array([0, 1, 0], "i1")}, "category has a direction"),
         ({"schema": Schema((Column("n", codes=tuple(range(16))),), True)}, "codes"),
+        ({"schema": Schema((Column("n", "category", (1, 2, 2)),), True)}, "impossible levels"),
+        ({"schema": Schema(ColumnList(np.zeros(3, bool), ["a", "b"], {}), True)}, "no name"),
+        (
+            {"schema": Schema(ColumnList(np.zeros(3, bool), None, {3: Column("x3", "date")}), False)},
+            "out of place",
+        ),
         ({"gaps": np.zeros(7, "u1")}, "gaps is not an array of uint16"),
         ({"weight": np.zeros(6)}, "weight has shape"),
         ({"values": np.zeros((1, 2))}, "2 columns for 1 outputs"),

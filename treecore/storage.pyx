@@ -2,7 +2,10 @@
 
 import zlib
 
-from libc.stdint cimport uint8_t, uint32_t, uint64_t
+import numpy as np
+
+from cpython.long cimport PyLong_AsLongLongAndOverflow
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memmove, memset
 
 from treecore.cpu cimport AVX2, PORTABLE, avx2
@@ -121,3 +124,18 @@ def survey(const double[::1] numbers):
             at += size
     cdef object high = found.magnitude
     return None if found.lost_as_whole else (~high if found.negative else 0, high), not found.lost_as_single
+
+
+def as_integers(tuple items):
+    """The items as an int64 array if each is an `int` that it holds, or else None."""
+    result = np.empty(len(items), np.int64)
+    cdef int64_t[::1] numbers = result
+    cdef Py_ssize_t i
+    cdef int overflow = 0
+    for i, item in enumerate(items):
+        if type(item) is not int:
+            return None
+        numbers[i] = PyLong_AsLongLongAndOverflow(item, &overflow)
+        if overflow:
+            return None
+    return result

@@ -7,6 +7,7 @@ from typing import Any, get_args
 import numpy as np
 
 from treecore.checks import check_levels, check_nodes, each_ascends, rises, within
+from treecore.storage import as_integers
 from treecore_py.data.schema import LEVELLED, MOST_CODES, Column, ColumnList, Kind, Schema
 from treecore_py.data.values import KINDS
 from treecore_py.model.model import Model
@@ -107,9 +108,7 @@ def check_column(column: Any) -> None:
 def _check_levels_and_codes(column: Column) -> None:
     levels, codes, where = column.levels, column.codes, f"column {column.name!r}"
     if levels:
-        plain = all(issubclass(cls, (str, np.generic, *KINDS)) for cls in column.level_types)
-        distinct = plain and len(set(levels)) == len(levels)
-        require(distinct and column.kind in LEVELLED, f"{where} has impossible levels")
+        require(column.kind in LEVELLED and _are_distinct_levels(levels), f"{where} has impossible levels")
     if codes:
         numbers = all(isinstance(code, float | int) and code == code for code in codes)
         ascending = numbers and all(low < high for low, high in pairwise(codes))
@@ -117,6 +116,14 @@ def _check_levels_and_codes(column: Column) -> None:
         require(ascending and allowed, f"{where} has impossible missing-value codes")
     if codes and column.kind == "ordered":
         check_indices(np.array(codes, np.float64), f"a missing-value code of {where}", len(levels))
+
+
+def _are_distinct_levels(levels: tuple[Any, ...]) -> bool:
+    numbers = as_integers(levels)
+    if numbers is not None and (numbers[:-1] < numbers[1:]).all():
+        return True
+    plain = all(issubclass(cls, (str, np.generic, *KINDS)) for cls in set(map(type, levels)))
+    return plain and len(set(levels)) == len(levels)
 
 
 def check_directions(directions: Any, columns: Sequence[Column]) -> None:

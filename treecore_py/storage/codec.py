@@ -3,9 +3,7 @@
 import inspect
 import json
 import math
-from array import array as typed_array
 from collections.abc import Callable, Mapping, MappingView
-from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cache
@@ -13,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from treecore.storage import as_integers
 from treecore_py.data.schema import Column, ColumnList, Schema
 from treecore_py.data.values import to_level
 from treecore_py.model.checks import check_model, require
@@ -133,9 +132,8 @@ class _Writer:
         return items if _AS_IS.issuperset(map(type, items)) else list(map(self.value, items))
 
     def tuple(self, items: Any) -> Any:
-        if len(items) >= LONG_TUPLE and type(items[0]) is int and set(map(type, items)) == {int}:
-            with suppress(OverflowError):
-                return {"integers": self.array(np.frombuffer(typed_array("q", items), np.int64))}
+        if len(items) >= LONG_TUPLE and (numbers := as_integers(items)) is not None:
+            return {"integers": self.array(numbers)}
         return {"tuple": self.items(items)}
 
     def array(self, array: np.ndarray) -> Any:
