@@ -168,7 +168,7 @@ cdef class Splitter:
         return 0
 
     cdef inline bint try_key(self, Py_ssize_t column, int direction, Py_ssize_t turn, Split* best) noexcept nogil:
-        """Try a column or, if that is -1, `keys`, with the node's random draws for `turn`. Says whether it has replaced `best`."""
+        """Try a column or, if that is -1, `keys`, with the draws of `turn`. Says whether it replaced `best`."""
         cdef Split own = best[0]
         cdef double bar = best.gain * (self.discount if best.direction else 1) / (self.discount if direction else 1)
         own.gain = bar

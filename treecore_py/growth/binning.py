@@ -53,7 +53,7 @@ class Binning:
         exact: bool = False,
         thin_share: float = 0.0,
     ) -> "Binning":
-        """A column is stored thinly if at most `thin_share` of its cells are unusual. That changes no edge."""
+        """A column is thin if at most `thin_share` of its cells are unusual. That changes no edge."""
         rows = spread_sample(table.n_rows) if max_bins else np.arange(table.n_rows)
         if isinstance(table, Batched) and max_bins:
             table, rows = table.sample(rows), np.arange(len(rows))

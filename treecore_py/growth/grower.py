@@ -78,7 +78,7 @@ class Grower:
     ) -> None:
         self.predictors, self.target, self.limits = predictors, target, limits
         table = predictors.table
-        # A small node goes through all the cells of its rows, where bytes are read for the drawn columns alone.
+        # A small node reads every thin cell of its rows, but the bytes of the drawn columns alone.
         thin_share = np.clip(limits.max_features / max(len(predictors.directions), 1) / 4, 0.04, 0.1)
         binning = Binning.learn(predictors.schema, table, max_bins, n_threads, max_bins is None, thin_share)
         self.codes = binning.encode(

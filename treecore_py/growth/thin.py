@@ -25,7 +25,7 @@ class Thin:
 
     @classmethod
     def find(cls, table: Encoded, probe: np.ndarray, share: float) -> "Thin | None":
-        """The columns with at most a `share` of unusual cells, judged for a dense table by the rows `probe`."""
+        """The columns with at most a `share` of unusual cells. A dense table is judged by rows `probe`."""
         width = table.n_columns
         if not share or width < FEWEST_COLUMNS or table.n_rows * width < FEWEST_CELLS:
             return None
