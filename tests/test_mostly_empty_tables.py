@@ -33,7 +33,7 @@ def both_ways(monkeypatch):
         found, find = [], Thin.find
         monkeypatch.setattr(Thin, "find", lambda *given: found.append(find(*given)) or found[-1])
         thin = fit()
-        assert len(found[0].columns) > 50
+        assert len(found[0].columns) > 30
         monkeypatch.setattr(Thin, "find", lambda *_: None)
         return thin, fit()
 
@@ -99,3 +99,18 @@ def test_a_sparse_table_too_large_to_be_dense(estimator):
     columns = np.where(y, rng.integers(3, size=len(y)), rng.integers(3, 20_000, size=len(y)))
     X = sparse.csr_array((np.ones(len(y)), (np.arange(len(y)), columns)))
     assert estimator.set_params(max_depth=3).fit(X, y).score(X, y) == 1
+
+
+@pytest.mark.parametrize("estimator", [tc.BoostingRegressor(40, min_samples_leaf=2), tc.ForestRegressor(3)])
+@pytest.mark.parametrize("ordinary", [slice(0, 70), slice(4, 70)], ids=["mixed", "thin alone"])
+@pytest.mark.parametrize("codes", [None, [0, 2]])
+def test_every_way_of_routing_agrees(estimator, ordinary, codes, portable):
+    X, score = mostly_empty()
+    X = X[:, ordinary]
+    model = estimator.set_params(missing_values=codes, categorical_features=[X.shape[1] - 1]).fit(X, score)
+    for call in (model.apply, model.predict):
+        few_at_a_time = np.concatenate([call(rows) for rows in np.split(X, 100)])
+        np.testing.assert_array_equal(call(X), few_at_a_time)
+        np.testing.assert_array_equal(call(sparse.csr_array(X)), few_at_a_time)
+    portable()
+    np.testing.assert_array_equal(model.predict(sparse.csr_array(X)), few_at_a_time)

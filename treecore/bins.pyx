@@ -12,6 +12,8 @@ cdef enum:
     FEW_EDGES = 16
     FEW_LANES = 32
     MANY_EDGES = 4096
+    MANY_AXES = 256  # more are coded a tile at a time, whose edges stay in the cache
+    TILE = 64
 
 
 cdef inline void search(const Axis* axis, const double* values, uint32_t* out) noexcept nogil:
@@ -160,21 +162,25 @@ cdef class Bins:
         cdef char* stripes = NULL if by_column is None else <char*>address(by_column)
         cdef Py_ssize_t length = 0 if by_column is None else by_column.shape[1]
         cdef bint wide = by_column is not None and by_column.itemsize == 4
-        cdef Py_ssize_t block = BIN_BLOCK if n_axes < 64 else BIN_BLOCK // 4
+        cdef Py_ssize_t block = BIN_BLOCK // 4 if 64 <= n_axes <= MANY_AXES else BIN_BLOCK
+        cdef Py_ssize_t tile = n_axes if n_axes <= MANY_AXES else TILE, first = 0, row, at
         cdef uint32_t codes[BIN_BLOCK]
         with nogil:
-            while start < stop:
-                size = min(block, stop - start)
-                for j in range(n_axes):
-                    columns.fetch(start + size, size, j, n_axes)
-                    self.encode(columns, chosen[j], start, size, codes)
-                    if rows != NULL:
-                        for i in range(size):
-                            rows[(to + i) * n_axes + j] = <uint8_t>codes[i]
-                    if wide:
-                        for i in range(size):
-                            (<uint32_t*>stripes)[j * length + to + i] = codes[i]
-                    elif stripes != NULL:
-                        narrow(codes, size, <uint8_t*>stripes + j * length + to)
-                start += size
-                to += size
+            while first < n_axes:
+                row = start
+                while row < stop:
+                    size, at = min(block, stop - row), to + row - start
+                    for j in range(first, min(first + tile, n_axes)):
+                        if tile == n_axes:
+                            columns.fetch(row + size, size, j, n_axes)
+                        self.encode(columns, chosen[j], row, size, codes)
+                        if rows != NULL:
+                            for i in range(size):
+                                rows[(at + i) * n_axes + j] = <uint8_t>codes[i]
+                        if wide:
+                            for i in range(size):
+                                (<uint32_t*>stripes)[j * length + at + i] = codes[i]
+                        elif stripes != NULL:
+                            narrow(codes, size, <uint8_t*>stripes + j * length + at)
+                    row += size
+                first += tile

@@ -1,7 +1,8 @@
-from libc.math cimport fabs, floor, log10, pow, rint
+from libc.math cimport fabs
 from libc.stdint cimport int8_t, int32_t, uint8_t, uint32_t
 
 from treecore.bins cimport Axis, Bins
+from treecore.maths cimport logarithm, to_integer
 from treecore.memory cimport Scratch
 from treecore.thin cimport ThinCodes
 
@@ -41,24 +42,33 @@ cdef inline uint32_t code_at(const Stripe* stripe, Py_ssize_t row) noexcept nogi
     return (<const uint32_t*>stripe.data)[row] if stripe.wide else stripe.data[row * stripe.step]
 
 
-cdef inline double rounded(double value, double place) noexcept nogil:
+cdef inline double rounded(double value, int place) noexcept nogil:
     """To the nearest multiple of 10**place, where that has a short decimal form."""
-    cdef double scale = pow(10, fabs(place)), whole = rint(value * scale if place < 0 else value / scale)
-    if not (fabs(place) <= 22 and fabs(whole) < 1e15):
+    cdef int k = abs(place)
+    cdef double scale = (10.0 if k & 1 else 1) * (1e2 if k & 2 else 1) * (1e4 if k & 4 else 1) * (1e8 if k & 8 else 1)
+    scale *= 1e16 if k & 16 else 1
+    cdef double scaled = value * scale if place < 0 else value / scale
+    if not (k <= 22 and fabs(scaled) < 1e15):
         return value
+    cdef double whole = to_integer(scaled)
     return whole / scale if place < 0 else whole * scale
+
+
+cdef inline int first_digit(double size) noexcept nogil:
+    """The decimal place of a positive number's first digit."""
+    return <int>(logarithm(size) * 0.4342944819032518 + 1000.000000001) - 1000
 
 
 cdef inline double between(double low, double high) noexcept nogil:
     """The midpoint, without floating-point noise such as 0.15000000000000002; always in [low, high)."""
-    cdef double middle = rounded(low / 2 + high / 2, floor(log10(high - low)) - 6)
+    cdef double middle = rounded(low / 2 + high / 2, first_digit(high - low) - 6)
     return middle if low <= middle < high else low
 
 
 cdef inline double short_between(double low, double high) noexcept nogil:
     """A number with few digits in the middle half of the gap."""
-    cdef double middle = between(low, high), place = floor(log10(high - low)) + 1, short
-    cdef int finer
+    cdef double middle = between(low, high), short
+    cdef int place = first_digit(high - low) + 1, finer
     for finer in range(3):
         short = rounded(middle, place - finer)
         if 4 * fabs(short - middle) <= high - low and low <= short < high:

@@ -10,6 +10,7 @@ def find_edges(
     values: np.ndarray,
     zeros: np.ndarray,
     max_bins: np.ndarray,
+    rows_per_bin: int,
     codes: Lists,
     exact: bool,
 ) -> tuple[np.ndarray, np.ndarray]: ...

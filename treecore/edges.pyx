@@ -75,6 +75,14 @@ cdef void drop_codes(Distinct* d, const Lists* codes, Py_ssize_t column) noexcep
     d.size = n
 
 
+cdef Py_ssize_t uncommon_rows(const Distinct* d) noexcept nogil:
+    cdef double before = 0, commonest = 0
+    cdef Py_ssize_t i
+    for i in range(d.size):
+        commonest, before = max(commonest, d.rank[i] - before), d.rank[i]
+    return <Py_ssize_t>(before - commonest)
+
+
 cdef void join_small_runs(Distinct* d, double step) noexcept nogil:
     """End a run only where taking in the next would make it longer than `step` rows."""
     cdef Py_ssize_t i, n = 0
@@ -119,13 +127,14 @@ cdef Py_ssize_t place_edges(Distinct* d, Py_ssize_t max_bins, double* out) noexc
 
 def find_edges(
     const int64_t[::1] columns, const int64_t[::1] start, const double[::1] values, const int64_t[::1] zeros,
-    const int64_t[::1] max_bins, codes, bint exact,
+    const int64_t[::1] max_bins, Py_ssize_t rows_per_bin, codes, bint exact,
 ):
     """The upper edges of some `columns`, as the offsets and items of a `Lists`. `codes` are in no bin.
 
     Column i has `values[start[i]:start[i + 1]]`, sorted with NaN last, and `zeros[i]` further zeros.
     With `exact` the edges are the distinct values. Otherwise bins hold about equal numbers of rows, but
     fewer in the tails, where values lie far apart. A value that would fill a bin counts as one bin's worth.
+    The rows outside the commonest value get no more bins than one for every `rows_per_bin`.
     """
     cdef Scratch memory = Scratch()
     cdef Lists all_codes = hold_lists(memory, codes)
@@ -136,15 +145,16 @@ def find_edges(
     cdef int64_t[::1] end = offsets[1:]
     cdef const double* first = &values[0] if values.shape[0] else NULL
     cdef double* out
-    cdef Py_ssize_t i, j, n
+    cdef Py_ssize_t i, j, n, most
     with nogil:
         for j in range(columns.shape[0]):
             list_values(&d, first + start[j], start[j + 1] - start[j], zeros[j])
             if all_codes.start[columns[j]] < all_codes.start[columns[j] + 1]:
                 drop_codes(&d, &all_codes, columns[j])
             n, out = max(d.size - 1, 0), <double*>edges.extend(d.size + 1)
-            if not exact and d.size > max_bins[j]:
-                n = place_edges(&d, max_bins[j], out)
+            most = min(max_bins[j], 2 + uncommon_rows(&d) // rows_per_bin) if rows_per_bin > 1 else max_bins[j]
+            if not exact and d.size > most:
+                n = place_edges(&d, most, out)
             else:
                 for i in range(n):
                     out[i] = d.high[i] if exact else between(d.high[i], d.high[i + 1])

@@ -1,6 +1,6 @@
 """How many times faster each call is than the peer's: LightGBM for boosting, scikit-learn for the rest.
 
-python -m benchmarks.compare.shapes [--shapes "mostly gaps" ...] [--estimators TreeRegressor ...] [--threads 2]
+python -m benchmarks.compare.shapes [--shapes "mostly gaps" ...] [--estimators TreeRegressor ...] [--imports]
 """
 
 import argparse

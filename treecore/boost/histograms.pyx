@@ -248,13 +248,13 @@ cdef class HistogramSplitter:
                 own = child.gains[slot] * (discount if self.table.directions[column] else 1)
                 if beats(own, gain):
                     winner, gain = slot, own
-        if winner < 0:
-            return self.release(child.node)
         best.gain = -1
-        if avx2():
+        if winner >= 0 and avx2():
             rescan_avx2(self, child, winner, &best)
-        else:
+        elif winner >= 0:
             rescan_portable(self, child, winner, &best)
+        if best.gain <= 0:
+            return self.release(child.node)
         best.feature = self.table.column_of[winner]
         best.gain *= self.grid.weight_scale / self.grid.total_scale / self.grid.total_scale
         set_rule(self.nodes, self.nodes.at(child.node), &best, self.table, self.desks[0].subset)

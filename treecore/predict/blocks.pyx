@@ -34,6 +34,7 @@ cdef struct Plan:
     const int32_t* output
     const Test* tests
     const double* values         # by tree, then output, then leaf
+    const int32_t* positions     # by tree, then leaf: its place among the tree's nodes
 
 
 cdef inline void find_leaves(
@@ -64,15 +65,21 @@ cdef inline void find_leaves(
             leaf[i] += <uint8_t>(own.jump & right[i]) if leaf[i] == own.first_leaf else 0
 
 
-cdef inline void add_trees(const Plan* plan, const uint8_t* planes, double* scores, bint shuffles) noexcept nogil:
-    """Add every tree to a block's scores, which are (outputs, BIN_BLOCK)."""
+cdef inline void run_trees(
+    const Plan* plan, const uint8_t* planes, double* scores, int32_t* leaves, Py_ssize_t size, bint shuffles
+) noexcept nogil:
+    """Write a block's `leaves`, (size, trees); or, if that is NULL, add to its `scores`, (outputs, BIN_BLOCK)."""
     cdef uint8_t leaf[BIN_BLOCK]
     cdef const double* values = plan.values
     cdef double* score
-    cdef Py_ssize_t tree, k, i, first, last
-    for tree in range(plan.n_trees):
+    cdef Py_ssize_t tree, k, i, first, last, n_trees = plan.n_trees
+    for tree in range(n_trees):
         first, last = plan.first_test[tree], plan.first_test[tree + 1]
         find_leaves(plan.tests + first, plan.tests + last, planes, leaf, shuffles)
+        if leaves != NULL:
+            for i in range(size):
+                leaves[i * n_trees + tree] = plan.positions[first + tree + leaf[i]]
+            continue
         for k in range(plan.width):
             score = scores + (plan.output[tree] + k) * BIN_BLOCK
             for i in range(0, BIN_BLOCK, 4):
@@ -83,12 +90,16 @@ cdef inline void add_trees(const Plan* plan, const uint8_t* planes, double* scor
             values += last - first + 1
 
 
-cdef AVX2 add_trees_avx2(const Plan* plan, const uint8_t* planes, double* scores) noexcept nogil:
-    add_trees(plan, planes, scores, True)
+cdef AVX2 run_trees_avx2(
+    const Plan* plan, const uint8_t* planes, double* scores, int32_t* leaves, Py_ssize_t size
+) noexcept nogil:
+    run_trees(plan, planes, scores, leaves, size, True)
 
 
-cdef PORTABLE add_trees_portable(const Plan* plan, const uint8_t* planes, double* scores) noexcept nogil:
-    add_trees(plan, planes, scores, False)
+cdef PORTABLE run_trees_portable(
+    const Plan* plan, const uint8_t* planes, double* scores, int32_t* leaves, Py_ssize_t size
+) noexcept nogil:
+    run_trees(plan, planes, scores, leaves, size, False)
 
 
 cdef void set_test(
@@ -114,7 +125,7 @@ cdef void set_test(
 
 
 cdef class BlockPredictor:
-    """Sums trees of at most 256 leaves whose splits all lie on byte-wide axes of `bins`. Threads may share it.
+    """For trees of at most 256 leaves whose splits all lie on byte-wide axes of `bins`. Threads may share it.
 
     Per node, `axis_of` gives the axis, and `bin_of` the last bin that goes left or the number of the subset.
     """
@@ -139,10 +150,10 @@ cdef class BlockPredictor:
         cdef Test* tests = <Test*>self.memory.zeros(len(kind) - n_leaves, sizeof(Test))
         cdef uint8_t* sets = <uint8_t*>self.memory.zeros(len(kind) - n_leaves, 32)
         cdef double* values = <double*>self.memory.zeros(n_leaves * width, sizeof(double))
+        cdef int32_t* positions = <int32_t*>self.memory.zeros(n_leaves, sizeof(int32_t))
+        cdef const int32_t* output = <const int32_t*>self.memory.hold(trees.output, np.int32)
         cdef Test* test
-        self.plan = Plan(
-            len(trees), width, first_test, <const int32_t*>self.memory.hold(trees.output, np.int32), tests, values
-        )
+        self.plan = Plan(len(trees), width, first_test, output, tests, values, positions)
         for tree in range(self.plan.n_trees):
             root, first[0] = start[tree], 0
             for node in reversed(range(start[tree + 1] - root)):
@@ -150,6 +161,7 @@ cdef class BlockPredictor:
                 leaves[node] = 1 if kind[root + node] == LEAF else leaves[left] + leaves[left + 1]
             for node in range(start[tree + 1] - root):
                 if kind[root + node] == LEAF:
+                    positions[first_test[tree] + tree + first[node]] = node
                     for k in range(width):
                         values[k * leaves[0] + first[node]] = leaf_values[feature[root + node], k]
                     continue
@@ -164,9 +176,11 @@ cdef class BlockPredictor:
             first_test[tree + 1] = n_tests
 
     def run(self, Columns columns, Py_ssize_t start, Py_ssize_t stop, out):
-        """Add every tree, in order, to rows `start:stop` of `out`, which is float64 (rows, outputs)."""
+        """Route rows `start:stop` through every tree. `out` is as for `Walker.run`."""
+        cdef bint adding = out.itemsize == 8
         cdef double* target = <double*>address(out)
-        cdef Py_ssize_t outputs = out.shape[1], size, axis, i, k
+        cdef int32_t* leaves = NULL if adding else <int32_t*>target + start * self.plan.n_trees
+        cdef Py_ssize_t outputs = out.shape[1] if adding else 0, size, axis, i, k
         cdef Scratch memory = Scratch()
         cdef uint8_t* planes = <uint8_t*>memory.zeros(self.bins.size, BIN_BLOCK)
         cdef double* scores = <double*>memory.zeros(outputs * BIN_BLOCK, sizeof(double))
@@ -182,10 +196,12 @@ cdef class BlockPredictor:
                     for i in range(size):
                         scores[k * BIN_BLOCK + i] = target[(start + i) * outputs + k]
                 if avx2():
-                    add_trees_avx2(&self.plan, planes, scores)
+                    run_trees_avx2(&self.plan, planes, scores, leaves, size)
                 else:
-                    add_trees_portable(&self.plan, planes, scores)
+                    run_trees_portable(&self.plan, planes, scores, leaves, size)
                 for k in range(outputs):
                     for i in range(size):
                         target[(start + i) * outputs + k] = scores[k * BIN_BLOCK + i]
+                if not adding:
+                    leaves += size * self.plan.n_trees
                 start += size

@@ -1,16 +1,12 @@
-from typing import Any
-
 import numpy as np
 
 from treecore.columns import Columns
 from treecore.keys import Keys
 from treecore_py.model.trees import Lists, Trees
 
-class StoredCells(Columns):
-    @staticmethod
-    def of(table: Any) -> StoredCells: ...
-
 class Walker:
+    depth: float
+    n_used: int
     def __init__(self, trees: Trees, codes: Lists, n_levels: np.ndarray) -> None: ...
     def run(
         self,

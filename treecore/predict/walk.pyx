@@ -7,21 +7,25 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
 
 from treecore.bins cimport hold_lists
-from treecore.columns cimport Columns, cell
-from treecore.cpu cimport rarely
+from treecore.columns cimport Columns, Strided, cell
+from treecore.cpu cimport AVX2, PORTABLE, avx2, count_bits, lowest_bit, rarely
 from treecore.keys cimport Keys
 from treecore.memory cimport Scratch, address
+from treecore.predict.stored cimport MASK_ROWS, Masked, Masks, StoredCells
 from treecore.rule cimport LEAF, OBLIQUE, SUBSET, THRESHOLD, Lists, goes_left
 
 cdef enum:
     LANES = 256            # walks in flight at once: their cache misses overlap
     BLOCK_CELLS = 1 << 19  # of the rows' values, copied side by side
     STRIDE = 4             # steps between two sweeps for walks that have ended
+    CELLS_PER_STEP = 2     # copying this many costs as much as a step loses by reading the table in place
     # Flags in the low bits of Step.cell.
     NAN_RIGHT = 1
     SMALL_SET = 2
     GENERAL = 4
     FLAG_BITS = 3
+
+cdef double MOSTLY_ZEROS = 0.8  # of all steps go the way that a zero does
 
 
 cdef union Test:
@@ -37,13 +41,21 @@ cdef struct Step:
 
 
 cdef struct Pass:
-    const double* block
-    uint32_t first_row
+    const double* block     # the rows' values, `stride` apart; or else they are read from `columns`
+    const Strided* columns
+    uint32_t first_row, stride
     bint plain              # every step is a comparison, and the block has no NaN
     uint32_t node[LANES]
     uint32_t row[LANES]     # where its row starts in the block
     uint32_t slot[LANES]
     uint32_t leaf[LANES]    # by slot
+
+
+cdef struct Output:
+    # Scores (rows, width) to add to or, if that is NULL, leaves to write.
+    double* scores
+    int32_t* leaves
+    Py_ssize_t width, first_tree
 
 
 cdef inline void advance_plainly(const Step* steps, Pass* walks, Py_ssize_t active) noexcept nogil:
@@ -55,31 +67,15 @@ cdef inline void advance_plainly(const Step* steps, Pass* walks, Py_ssize_t acti
         walks.node[i] = step.child + (block[walks.row[i] + (step.cell >> FLAG_BITS)] > step.test.threshold)
 
 
-cdef class StoredCells(Columns):
-    """A canonical SciPy CSR array. It has no columns to read, so it serves only the walk of plain splits."""
-
-    cdef Scratch memory
-    cdef const int64_t* start
-    cdef const int32_t* column
-    cdef const double* value
-
-    @staticmethod
-    def of(table):
-        cdef StoredCells self = StoredCells([], table.shape[0])
-        self.memory = Scratch()
-        self.start = <const int64_t*>self.memory.hold(table.indptr, np.int64)
-        self.column = <const int32_t*>self.memory.hold(table.indices, np.int32)
-        self.value = <const double*>self.memory.hold(table.data, np.float64)
-        return self
-
-
 cdef class Walker:
     """Routes rows through a checked `Trees`. Threads may share it."""
 
     cdef Scratch memory
     cdef Step* steps
-    cdef Py_ssize_t n_trees, n_used, width, row_length
-    cdef bint plain
+    cdef readonly Py_ssize_t n_used
+    cdef readonly double depth   # the steps that a training row took in a tree, on average
+    cdef Py_ssize_t n_trees, width
+    cdef bint plain, follows_zeros
     cdef const int64_t* used
     cdef const uint32_t* place   # by column: one more than its place in a block row, or 0
     cdef const int64_t* start
@@ -110,11 +106,14 @@ cdef class Walker:
         cdef const int32_t* child = <const int32_t*>self.memory.hold(trees.child, np.int32)
         cdef int64_t* used = <int64_t*>self.memory.zeros(len(codes), sizeof(int64_t))
         cdef uint32_t* place = <uint32_t*>self.memory.zeros(len(codes), sizeof(uint32_t))
+        cdef const double* weight = <const double*>self.memory.hold(trees.weight, np.float64)
         cdef Py_ssize_t tree, node, column
+        cdef double roots = 0, splits = 0, zeros = 0
         cdef Step* step
         self.used, self.place, self.plain = used, place, True
         with nogil:
             for tree in range(self.n_trees):
+                roots += weight[self.start[tree]]
                 for node in range(self.start[tree], self.start[tree + 1]):
                     step = &self.steps[node]
                     if self.kind[node] == LEAF:
@@ -123,6 +122,8 @@ cdef class Walker:
                     step.child = self.start[tree] + child[node]
                     step.cell = self.flags(node, &step.test)
                     self.plain &= step.cell <= NAN_RIGHT
+                    splits += weight[node]
+                    zeros += weight[step.child + (self.threshold[node] < 0)]
                     if self.kind[node] <= SUBSET:
                         column = self.feature[node]
                         if place[column] == 0:
@@ -130,7 +131,8 @@ cdef class Walker:
                             self.n_used += 1
                             place[column] = self.n_used
                         step.cell |= (place[column] - 1) << FLAG_BITS
-        self.row_length = max(self.n_used, 1)
+        self.follows_zeros = zeros > MOSTLY_ZEROS * splits
+        self.depth = splits / roots if 0 < splits / roots < len(trees.kind) else 8  # a foreign model may lack weights
 
     cdef uint32_t flags(self, Py_ssize_t node, Test* test) noexcept nogil:
         cdef uint32_t nan_side = 0 if self.gaps[node] & 1 else NAN_RIGHT
@@ -158,26 +160,33 @@ cdef class Walker:
             &self.codes, &self.subsets,
         )
 
+    cdef inline uint32_t side(self, uint32_t node, double key, uint32_t row, Keys sums, Keys aggregates) noexcept nogil:
+        """1 if the key goes right, else 0."""
+        cdef const Step* step = self.steps + node
+        cdef uint32_t level
+        if not rarely(step.cell & (SMALL_SET | GENERAL)):
+            return (key > step.test.threshold) | ((key != key) & step.cell)
+        if step.cell & SMALL_SET:  # bit 62 stands for all higher levels, and bit 63 for NaN
+            level = <uint32_t><int>(key if key < 62 else 62) + (key != key)
+            return ~(step.test.levels >> (level & 63)) & 1
+        return self.goes_right(node, key, row, sums, aggregates)
+
     cdef inline void advance(self, Pass* walks, Py_ssize_t active, Keys sums, Keys aggregates) noexcept nogil:
-        cdef const Step* steps = self.steps
         cdef const double* block = walks.block
-        cdef const Step* step
-        cdef uint32_t right, level
+        cdef uint32_t node, place, row = 0
+        cdef bint derived = sums is not None or aggregates is not None
         cdef Py_ssize_t i
         cdef double key
         for i in range(active):
-            step = steps + walks.node[i]
-            key = block[walks.row[i] + (step.cell >> FLAG_BITS)]
-            if not rarely(step.cell & (SMALL_SET | GENERAL)):
-                right = (key > step.test.threshold) | ((key != key) & step.cell)
-            elif step.cell & SMALL_SET:  # bit 62 stands for all higher levels, and bit 63 for NaN
-                level = <uint32_t><int>(key if key < 62 else 62) + (key != key)
-                right = ~(step.test.levels >> (level & 63)) & 1
+            node = walks.node[i]
+            place = self.steps[node].cell >> FLAG_BITS
+            if block == NULL:
+                key = cell(&walks.columns[self.used[place]], walks.first_row + walks.row[i])
             else:
-                right = self.goes_right(
-                    walks.node[i], key, walks.first_row + walks.row[i] // self.row_length, sums, aggregates
-                )
-            walks.node[i] = step.child + right
+                key = block[walks.row[i] + place]
+            if rarely(derived):
+                row = walks.first_row + walks.row[i] // walks.stride
+            walks.node[i] = self.steps[node].child + self.side(node, key, row, sums, aggregates)
 
     cdef void descend(self, Pass* walks, Py_ssize_t active, Keys sums, Keys aggregates) noexcept nogil:
         """Take every lane to its leaf."""
@@ -198,14 +207,18 @@ cdef class Walker:
                 kept += steps[node].child != node
             active = kept
 
-    cdef void add_leaves(
-        self, Py_ssize_t tree, const uint32_t* leaves, uint32_t row, Py_ssize_t size,
-        double* scores, Py_ssize_t outputs, Keys slopes,
+    cdef void deliver(
+        self, Py_ssize_t tree, const uint32_t* leaves, uint32_t row, Py_ssize_t size, Output out, Keys slopes
     ) noexcept nogil:
-        cdef double* score = scores + row * outputs + self.output[tree]
+        """Hand over the leaves that the rows from `row` on have reached in one tree."""
         cdef const double* value
         cdef double linear
         cdef Py_ssize_t i, k, width = self.width
+        if out.scores == NULL:
+            for i in range(size):
+                out.leaves[(row + i) * out.width + tree - out.first_tree] = leaves[i] - self.start[tree]
+            return
+        cdef double* score = out.scores + row * out.width + self.output[tree]
         for i in range(size):
             value = self.values + self.feature[leaves[i]] * width
             if slopes is not None:
@@ -216,7 +229,7 @@ cdef class Walker:
             else:
                 for k in range(width):
                     score[k] += value[k]
-            score += outputs
+            score += out.width
             row += 1
 
     cdef bint copy_rows(self, Columns columns, Py_ssize_t start, Py_ssize_t size, double* block) noexcept nogil:
@@ -228,22 +241,48 @@ cdef class Walker:
             for j in range(self.n_used):
                 block[j] = cell(&columns.columns[self.used[j]], start + i)
                 whole &= block[j] == block[j]
-            block += self.row_length
+            block += max(self.n_used, 1)
         return whole
 
-    cdef bint scatter(
-        self, StoredCells cells, Py_ssize_t start, Py_ssize_t size, double* block, bint clearing
+    cdef void walk_block(
+        self, Pass* walks, Py_ssize_t size, Py_ssize_t last_tree, Output out, Keys sums, Keys aggregates, Keys slopes
     ) noexcept nogil:
-        """Likewise into a block of zeros; or, when `clearing`, make it one again."""
-        cdef Py_ssize_t i, at
-        cdef bint whole = True
-        for i in range(size):
-            for at in range(cells.start[start + i], cells.start[start + i + 1]):
-                if self.place[cells.column[at]]:
-                    block[self.place[cells.column[at]] - 1] = 0 if clearing else cells.value[at]
-                    whole &= cells.value[at] == cells.value[at]
-            block += self.row_length
-        return whole
+        """Fill the lanes with rows of one tree or, if the rows are few, of several."""
+        cdef Py_ssize_t tree = out.first_tree, group, first, rows, t, i, lane
+        while tree < last_tree:
+            group, first = min(max(1, LANES // size), last_tree - tree), 0
+            while first < size:
+                rows = min(<Py_ssize_t>LANES, size - first)
+                for t in range(group):
+                    for i in range(rows):
+                        lane = t * rows + i
+                        walks.node[lane] = self.start[tree + t]
+                        walks.row[lane], walks.slot[lane] = (first + i) * walks.stride, lane
+                self.descend(walks, group * rows, sums, aggregates)
+                for t in range(group):
+                    self.deliver(tree + t, walks.leaf + t * rows, walks.first_row + first, rows, out, slopes)
+                first += rows
+            tree += group
+
+    cdef int sweep_all(
+        self, StoredCells cells, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t last_tree, Output out
+    ) except -1:
+        cdef Masks masks = Masks(cells, self.n_used, start, stop)
+        cdef uint32_t leaves[MASK_ROWS]
+        cdef Py_ssize_t size, tree
+        masks.place = self.place
+        with nogil:
+            while start < stop:
+                size = min(<Py_ssize_t>MASK_ROWS, stop - start)
+                masks.load(start, size)
+                for tree in range(out.first_tree, last_tree):
+                    if avx2():
+                        sweep_avx2(self, masks, self.start[tree], size, leaves)
+                    else:
+                        sweep_portable(self, masks, self.start[tree], size, leaves)
+                    self.deliver(tree, leaves, start, size, out, None)
+                start += size
+        return 0
 
     def run(
         self, Columns columns, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t first_tree, Py_ssize_t last_tree,
@@ -254,53 +293,79 @@ cdef class Walker:
         A float64 `out` (rows, outputs) has the leaves' values added, tree by tree. An int32 `out`
         (rows, trees routed) gets each leaf's position in its tree.
         """
-        cdef bint adding = out.itemsize == 8
-        cdef void* target = address(out)
-        cdef Py_ssize_t outputs = out.shape[1], stride = self.row_length
-        cdef Py_ssize_t block_rows = min(stop - start, max(16, BLOCK_CELLS // (stride + 1)))
+        cdef Output target = Output(
+            <double*>(address(out) if out.itemsize == 8 else NULL), <int32_t*>address(out), out.shape[1], first_tree
+        )
+        cdef StoredCells cells = columns if isinstance(columns, StoredCells) else None
+        if cells is not None and self.follows_zeros:
+            self.sweep_all(cells, start, stop, last_tree, target)
+            return
+        cdef bint in_place = cells is None and CELLS_PER_STEP * self.depth * (last_tree - first_tree) < self.n_used
+        cdef Py_ssize_t stride = 1 if in_place else max(self.n_used, 1), size
+        cdef Py_ssize_t block_rows = min(stop - start, LANES if in_place else max(16, BLOCK_CELLS // (stride + 1)))
         if aggregates is not None:  # so that a block's child rows stay in the cache from tree to tree
             block_rows = min(block_rows, 64)
-        cdef Py_ssize_t size, tree, group, first, rows, t, i, lane
-        cdef StoredCells cells = columns if isinstance(columns, StoredCells) else None
-        cdef Pass walks
-        cdef double* block = <double*>calloc(block_rows * stride + 1, sizeof(double))
-        if block == NULL:
+        cdef double* block = NULL if in_place else <double*>calloc(block_rows * stride + 1, sizeof(double))
+        if block == NULL and not in_place:
             raise MemoryError()
-        walks.block = block
+        cdef Pass walks
+        walks.block, walks.columns, walks.stride, walks.plain = block, columns.columns, stride, False
         with nogil:
             while start < stop:
-                size = min(block_rows, stop - start)
-                walks.first_row = start
-                if cells is None:
-                    walks.plain = self.copy_rows(columns, start, size, block) and self.plain
-                else:
-                    walks.plain = self.scatter(cells, start, size, block, False) and self.plain
-                tree = first_tree
-                while tree < last_tree:
-                    group = min(max(1, LANES // size), last_tree - tree)
-                    first = 0
-                    while first < size:
-                        rows = min(<Py_ssize_t>LANES, size - first)
-                        for t in range(group):
-                            for i in range(rows):
-                                lane = t * rows + i
-                                walks.node[lane] = self.start[tree + t]
-                                walks.row[lane], walks.slot[lane] = (first + i) * stride, lane
-                        self.descend(&walks, group * rows, sums, aggregates)
-                        for t in range(group):
-                            if adding:
-                                self.add_leaves(
-                                    tree + t, walks.leaf + t * rows, start + first, rows,
-                                    <double*>target, outputs, slopes,
-                                )
-                                continue
-                            for i in range(rows):
-                                (<int32_t*>target)[(start + first + i) * outputs + tree + t - first_tree] = (
-                                    walks.leaf[t * rows + i] - self.start[tree + t]
-                                )
-                        first += rows
-                    tree += group
+                walks.first_row, size = start, min(block_rows, stop - start)
                 if cells is not None:
-                    self.scatter(cells, start, size, block, True)
+                    walks.plain = cells.scatter(self.place, start, size, block, stride, False) and self.plain
+                elif not in_place:
+                    walks.plain = self.copy_rows(columns, start, size, block) and self.plain
+                self.walk_block(&walks, size, last_tree, target, sums, aggregates, slopes)
+                if cells is not None:
+                    cells.scatter(self.place, start, size, block, stride, True)
                 start += size
         free(block)
+
+
+cdef inline void sweep(Walker self, Masks masks, uint32_t node, Py_ssize_t size, uint32_t* leaves) noexcept nogil:
+    """Take sparse rows down one tree as sets. At each node, those that store no cell go the way of a zero together."""
+    cdef uint32_t waiting_nodes[MASK_ROWS + 1]
+    cdef uint64_t waiting_rows[MASK_ROWS + 1]   # disjoint and not empty
+    cdef uint64_t rows = ~0ULL >> (MASK_ROWS - size), stored, parted, bit
+    cdef const Masked* columns = masks.columns + 1
+    cdef const double* values = masks.values
+    cdef Py_ssize_t n_waiting = 0
+    cdef const Step* step
+    cdef Masked column
+    cdef uint32_t usual
+    while True:
+        step = self.steps + node
+        if step.child == node:
+            while rows:
+                leaves[lowest_bit(rows)] = node
+                rows &= rows - 1
+            if n_waiting == 0:
+                return
+            n_waiting -= 1
+            node, rows = waiting_nodes[n_waiting], waiting_rows[n_waiting]
+            continue
+        column, usual, parted = columns[step.cell >> FLAG_BITS], self.side(node, 0, 0, None, None), 0
+        stored = rows & column.rows
+        while stored:
+            bit = stored & -stored
+            stored ^= bit
+            parted |= bit * (
+                self.side(node, values[column.first + count_bits(column.rows & (bit - 1))], 0, None, None) ^ usual
+            )
+        if parted == rows:
+            usual ^= 1
+        else:
+            waiting_nodes[n_waiting], waiting_rows[n_waiting] = step.child + (usual ^ 1), parted
+            n_waiting += parted != 0
+            rows ^= parted
+        node = step.child + usual
+
+
+cdef AVX2 sweep_avx2(Walker self, Masks masks, uint32_t root, Py_ssize_t size, uint32_t* leaves) noexcept nogil:
+    sweep(self, masks, root, size, leaves)
+
+
+cdef PORTABLE sweep_portable(Walker self, Masks masks, uint32_t root, Py_ssize_t size, uint32_t* leaves) noexcept nogil:
+    sweep(self, masks, root, size, leaves)

@@ -1,6 +1,6 @@
 # The one scan. Whatever the key and the target, a node's rows arrive as buckets, and the scan alone decides
 # on ties, gaps, minimum sizes and direction. All of it is inline, to be compiled into each caller's loop.
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from treecore.cpu cimport Only
@@ -240,6 +240,28 @@ cdef inline double scan(const Search* search, Buckets* buckets, int direction, S
     return top
 
 
+cdef inline double rank_by_mean(Levels* levels, Py_ssize_t size, Sum node) noexcept nogil:
+    """Write the levels' keys, and return a ceiling on the gain of any subset.
+
+    About the node's mean, a side's total t is at most half of all the magnitudes, and by Cauchy-Schwarz its
+    weight is at least t**2 over the squares of its sign.
+    """
+    cdef double mean = node.total / node.weight, magnitude = 0, squares = 0, lean = 0, away, total
+    cdef Py_ssize_t i
+    for i in range(size):
+        levels.key[i] = levels.sum[i].total / levels.sum[i].weight
+        away = levels.key[i] - mean
+        total = fabs(away) * levels.sum[i].weight
+        magnitude += total
+        squares += total * fabs(away)
+        lean += total * away
+    cdef double most = (squares + fabs(lean)) / 2, least = (squares - fabs(lean)) / 2
+    cdef double reach = magnitude * magnitude / (4 * node.weight)
+    if not least > reach:
+        return squares
+    return min(squares, max(most / (1 - reach / most), least / (1 - reach / least)))
+
+
 cdef inline double scan_levels(
     const Search* search, Levels* levels, Py_ssize_t size, Buckets* buckets, double noise, Split* best,
     uint32_t* subset,
@@ -247,20 +269,22 @@ cdef inline double scan_levels(
     """Scan a category, whose gap is one more level. A winner's levels are written to `subset`, ascending.
 
     Each level can fit some noise, so the gain is reduced by `noise` per level, though never to nothing.
+    Where noise explains it all and `best` is out of reach, the levels are not sorted, and a ceiling is returned.
     The lighter side goes left: levels that the node never saw then follow the heavier one.
     """
     cdef Sum running = Sum(0, 0, 0)
     cdef Search every_boundary = search[0]
     cdef Split found
     cdef Py_ssize_t i, at, first = 0, last
-    cdef double gain
+    cdef double gain, remnant = 1e-9
     if size < 2:
         return -1
     if search.rank != NULL:
         search.rank(search.criterion, levels, size)
     else:
-        for i in range(size):
-            levels.key[i] = levels.sum[i].total / levels.sum[i].weight
+        gain = rank_by_mean(levels, size, search.node)
+        if gain < noise * (size - 1) and not beats(remnant * gain, best.gain):
+            return remnant * gain
     code_keys(levels.key, size, levels.codes)
     cdef uint64_t* order = sort_codes(levels.codes, size, levels.items, levels.spare)
     for i in range(size):
@@ -272,7 +296,7 @@ cdef inline double scan_levels(
     every_boundary.n_drawn = 0
     if scan(&every_boundary, buckets, 0, &found) < 0:
         return -1
-    gain = max(found.gain - noise * (size - 1), 1e-9 * found.gain)
+    gain = max(found.gain - noise * (size - 1), remnant * found.gain)
     if not beats(gain, best.gain):
         return gain
     last = found.n_levels

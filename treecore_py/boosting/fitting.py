@@ -1,7 +1,6 @@
 """A whole fit: bin the rows, let held-out ones choose the number of rounds, and keep the model."""
 
 from contextlib import AbstractContextManager
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -72,13 +71,20 @@ def _placed(
     predictors: Predictors, tables: list[Encoded], y: np.ndarray, plan: Plan
 ) -> AbstractContextManager[Place]:
     """Bin the rows where the training rows are."""
-    learn = partial(Binning.learn, predictors.schema, tables[0], plan.settings.max_bins, plan.n_threads)
-    if isinstance(tables[0], Batched) and tables[0].source.remote:
+    remote = isinstance(tables[0], Batched) and tables[0].source.remote
+    binning = Binning.learn(
+        predictors.schema,
+        tables[0],
+        plan.settings.max_bins,
+        plan.n_threads,
+        thin_share=0 if remote else THIN_SHARE,  # the workers' histograms must all have one layout
+        fewest=plan.limits.min_samples_leaf,
+    )
+    if remote:
         from treecore_py.large.remote import on_workers  # needs Dask
 
-        return on_workers(learn(), tables, predictors.directions, y)
-    binning = learn(thin_share=THIN_SHARE)
-    return in_process(binning, tables, predictors.directions, y, plan.n_threads, plan.limits.min_samples_leaf)
+        return on_workers(binning, tables, predictors.directions, y)
+    return in_process(binning, tables, predictors.directions, y, plan.n_threads)
 
 
 def _run(

@@ -103,8 +103,8 @@ class HistogramRounds(Rounds):
 
     def add_tree(self, output: int, settings: np.ndarray, seed: int) -> None:
         course, share, splitter, nodes = self.course, self.share, self.splitter, self.splitter.nodes
-        grid, noise = quantise(len(course.y), partial(share.compute, output, settings), share.quantise)
         share.start(len(nodes), seed_at(seed, -1), course.subsample)
+        grid, noise = quantise(len(course.y), partial(share.compute, output, settings), share.quantise)
         root = splitter.plant(seed, grid, noise)
         grow(splitter, (root, root + 1), course.limits.max_leaf_nodes)
         self.roots.append(root)

@@ -111,15 +111,10 @@ class LocalShare:
 
 @contextmanager
 def in_process(
-    binning: Binning,
-    tables: Iterable[Encoded],
-    directions: np.ndarray,
-    y: np.ndarray,
-    n_threads: int,
-    fewest: int = 1,
+    binning: Binning, tables: Iterable[Encoded], directions: np.ndarray, y: np.ndarray, n_threads: int
 ) -> Iterator[Callable[..., LocalShare]]:
-    """Bin the rows of `tables` here, and give the `Place` for runs whose leaves have `fewest` rows or more."""
-    codes = binning.encode(tables, len(y), directions, n_threads, MOST_TRANSPOSED_COLUMNS, fewest)
+    """Bin the rows of `tables` here, and give the `Place` for runs on them."""
+    codes = binning.encode(tables, len(y), directions, n_threads, MOST_TRANSPOSED_COLUMNS)
     with team_of(
         min(n_threads, MOST_THREADS, 1 + (len(y) + 400) * len(directions) // CELLS_PER_THREAD)
     ) as team:

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.metrics import r2_score
 
 from treecore_py.data.targets import read_costs
 from treecore_py.estimators.base import Classifier, Estimator, Regressor, Rows
@@ -270,6 +269,8 @@ class ForestRegressor(Regressor, Forest):
         return self._fit(inputs, target, self._count_rows(X), rows)
 
     def _score(self, model: Model, target: Any, raw: np.ndarray, rows: np.ndarray, weights: Any) -> float:
+        from sklearn.metrics import r2_score  # slow to import
+
         return float(r2_score(target.y[rows], raw, sample_weight=weights))
 
     def _out_of_bag(self, model: Model, raw: np.ndarray) -> dict[str, Any]:

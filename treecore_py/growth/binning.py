@@ -23,6 +23,8 @@ from treecore_py.threads import SERIAL_CELLS, map_threads, row_runs, runs
 
 EDGE_SAMPLE = 200_000
 COLUMNS_AT_ONCE = 8  # one cache line of a row of float64
+# Where a leaf needs many rows, a column with few gets fewer bins than values: they would only take time.
+BINS_PER_LEAF, MOST_ROWS_PER_BIN = 8, 3
 SORTED_AT_ONCE = 50_000  # cells: short columns are sorted more than COLUMNS_AT_ONCE at a time
 
 
@@ -42,6 +44,7 @@ class Binning:
     edges: Lists
     exact: bool = False
     thin: Thin | None = None
+    fewest: int = 1  # rows in a leaf
 
     @classmethod
     def learn(
@@ -52,22 +55,26 @@ class Binning:
         n_threads: int,
         exact: bool = False,
         thin_share: float = 0.0,
+        fewest: int = 1,
     ) -> "Binning":
         """A column is thin if at most `thin_share` of its cells are unusual. That changes no edge."""
         rows = spread_sample(table.n_rows) if max_bins else np.arange(table.n_rows)
         if isinstance(table, Batched) and max_bins:
             table, rows = table.sample(rows), np.arange(len(rows))
-        thin = Thin.find(table, spread_sample(table.n_rows, PROBE_ROWS), thin_share)
+        thin = Thin.find(table, spread_sample(table.n_rows, PROBE_ROWS), thin_share, fewest)
         if (thin is not None or table.sparse) and len(rows) < table.n_rows:
             table, rows = Encoded(table.data, table.n_rows).take(rows), np.arange(len(rows))
         codes, ordered = missing_codes(schema), count_levels(schema) == 0
         most_bins = np.full(len(ordered), min(max_bins or len(rows), len(rows)))
         if max_bins and max_bins <= BYTE:  # the gaps must fit in the byte too
             most_bins = np.minimum(max_bins, BYTE - 1 - np.diff(codes.start))
-        dense = _others(thin, ordered)
+        dense = np.flatnonzero(ordered if thin is None else thin.others(ordered))
+        rows_per_bin = min(1 + fewest // BINS_PER_LEAF, MOST_ROWS_PER_BIN)
 
         def edges_of(chosen: np.ndarray, start: np.ndarray, values: np.ndarray, zeros: np.ndarray) -> Lists:
-            return Lists(*find_edges(chosen, start, values, zeros, most_bins[chosen], codes, exact))
+            return Lists(
+                *find_edges(chosen, start, values, zeros, most_bins[chosen], rows_per_bin, codes, exact)
+            )
 
         def dense_edges(chosen: np.ndarray) -> Lists:
             if table.sparse:
@@ -81,17 +88,18 @@ class Binning:
         step = max(COLUMNS_AT_ONCE, (SORTED_AT_ONCE + (table.data.nnz if table.sparse else 0)) // len(rows))
         groups = [dense[a:b] for a, b in runs(len(dense), step)]
         parts = map_threads(dense_edges, groups, n_threads if len(rows) * len(dense) > SERIAL_CELLS else 1)
-        place = np.empty(len(ordered), np.int64)
-        place[dense] = np.arange(len(dense))
+        if len(dense) == len(ordered) > 0:
+            return cls(schema, Lists.join(parts), exact, thin, fewest)
+        place = np.ones(len(ordered), np.int64)  # among the lists: first none, then one bin for all
+        place[dense] = 2 + np.arange(len(dense))
         if thin is not None:
             cells = thin.cells(table, n_threads)
-            zeros = (len(rows) - np.diff(cells.indptr).astype(np.int64)) * (thin.usual == 0)
-            parts.append(edges_of(thin.columns, cells.indptr.astype(np.int64), sorted_values(cells), zeros))
-            place[thin.columns] = len(dense) + np.arange(len(thin.columns))
-        if thin is None and len(dense) == len(ordered) > 0:
-            return cls(schema, Lists.join(parts), exact)
-        place[~ordered] = sum(map(len, parts))
-        return cls(schema, Lists.join([*parts, Lists.of([()])]).take(place), exact, thin)
+            start = cells.indptr.astype(np.int64)
+            zeros = (len(rows) - np.diff(start)) * (thin.usual == 0)
+            parts.append(edges_of(thin.columns, start, sorted_values(cells), zeros))
+            place[thin.columns] = 2 + len(dense) + np.arange(len(thin.columns))
+        edges = Lists.join([Lists.of([(), [np.inf]]), *parts]).take(place * ordered)
+        return cls(schema, edges, exact, thin, fewest)
 
     @cached_property
     def n_codes(self) -> np.ndarray:
@@ -113,14 +121,15 @@ class Binning:
         directions: np.ndarray,
         n_threads: int,
         most_transposed: float = np.inf,
-        fewest: int = 1,
     ) -> Codes:
         """The codes of `n_rows` rows that come in several tables, each of which is read once.
 
-        Up to `most_transposed` byte columns get a transposed copy too. No leaf will have under `fewest` rows.
+        Up to `most_transposed` byte columns get a transposed copy too.
         """
         bins, thin = self.bins(), self.thin
-        dense = _others(thin, np.ones(bins.size, bool))
+        dense = (
+            np.arange(bins.size) if thin is None else np.flatnonzero(thin.others(np.ones(bins.size, bool)))
+        )
         dense_bins, is_narrow = bins if thin is None else self.bins(dense), self.n_codes[dense] <= BYTE
         narrow, wide = np.flatnonzero(is_narrow), np.flatnonzero(~is_narrow)
         rows = np.empty((n_rows, len(narrow)), np.uint8)
@@ -144,14 +153,8 @@ class Binning:
                     columns, (own, used) = block.columns(), row_runs(block.n_rows, len(dense), n_threads)
                     map_threads(write, [(columns, *run, first + at.start) for run in own], used)
                 first += part.n_rows
-        stored = None if thin is None else _thin_codes(bins, thin, sparse.vstack(cells, "csc"), fewest)
+        stored = None if thin is None else _thin_codes(bins, thin, sparse.vstack(cells, "csc"), self.fewest)
         return Codes(bins, dense[narrow], rows, stripes, dense[wide], words, stored, directions, self.exact)
-
-
-def _others(thin: Thin | None, among: np.ndarray) -> np.ndarray:
-    """The columns of a mask that are not thin."""
-    columns = np.flatnonzero(among)
-    return columns if thin is None else np.setdiff1d(columns, thin.columns, assume_unique=True)
 
 
 def _thin_codes(bins: Bins, thin: Thin, cells: sparse.csc_array, fewest: int) -> ThinCodes:

@@ -80,10 +80,16 @@ class Grower:
         table = predictors.table
         # A small node reads every thin cell of its rows, but the bytes of the drawn columns alone.
         thin_share = np.clip(limits.max_features / max(len(predictors.directions), 1) / 4, 0.04, 0.1)
-        binning = Binning.learn(predictors.schema, table, max_bins, n_threads, max_bins is None, thin_share)
-        self.codes = binning.encode(
-            [table], table.n_rows, predictors.directions, n_threads, fewest=limits.min_samples_leaf
+        binning = Binning.learn(
+            predictors.schema,
+            table,
+            max_bins,
+            n_threads,
+            max_bins is None,
+            thin_share,
+            limits.min_samples_leaf,
         )
+        self.codes = binning.encode([table], table.n_rows, predictors.directions, n_threads)
         # A row's byte codes share a cache line, but each of its wide codes takes one.
         self.cached_rows = max(512, CACHED_ROWS // (1 + self.codes.n_dense - self.codes.n_narrow))
 

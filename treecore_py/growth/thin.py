@@ -18,36 +18,44 @@ FEWEST_CELLS = 50_000
 
 @dataclass(frozen=True, eq=False)
 class Thin:
-    """Some ascending `columns`, and the `usual` value of each: 0 or NaN."""
+    """Some ascending `columns`, and the `usual` value of each: 0 or NaN. The `rare` ones are not stored."""
 
     columns: np.ndarray
     usual: np.ndarray
+    rare: np.ndarray
 
     @classmethod
-    def find(cls, table: Encoded, probe: np.ndarray, share: float) -> "Thin | None":
-        """The columns with at most a `share` of unusual cells. A dense table is judged by rows `probe`."""
+    def find(cls, table: Encoded, probe: np.ndarray, share: float, fewest: int) -> "Thin | None":
+        """The columns with at most a `share` of unusual cells. A dense table is judged by its rows `probe`.
+
+        A column is rare if it is known to have under `fewest`, too few for a leaf.
+        """
         width = table.n_columns
         if not share or width < FEWEST_COLUMNS or table.n_rows * width < FEWEST_CELLS:
             return None
+        rare, usual = np.zeros(width, bool), np.zeros(width)
         if table.sparse:
-            zeros = 1 - np.bincount(table.data.indices, minlength=width) / table.n_rows
-            gaps = np.zeros(width)
+            stored = np.bincount(table.data.indices, minlength=width)
+            thin, rare = stored <= share * table.n_rows, stored < fewest
         else:
             values = gather(table.columns(), probe, np.arange(width))
-            zeros, gaps = (
-                np.count_nonzero(at, axis=1) / len(probe) for at in (values == 0, np.isnan(values))
-            )
-        columns = np.flatnonzero(np.maximum(zeros, gaps) >= 1 - share)
-        return (
-            cls(columns, np.where(gaps > zeros, np.nan, 0)[columns])
-            if len(columns) >= FEWEST_COLUMNS
-            else None
-        )
+            zeros, gaps = (np.count_nonzero(at, axis=1) for at in (values == 0, np.isnan(values)))
+            thin, usual[gaps > zeros] = np.maximum(zeros, gaps) >= (1 - share) * len(probe), np.nan
+        if np.count_nonzero(thin | rare) < FEWEST_COLUMNS:
+            return None
+        columns = np.flatnonzero(thin & ~rare)
+        return cls(columns, usual[columns], np.flatnonzero(rare))
+
+    def others(self, among: np.ndarray) -> np.ndarray:
+        """A mask of columns, less the thin and the rare ones."""
+        among = among.copy()
+        among[self.columns] = among[self.rare] = False
+        return among
 
     def cells(self, table: Encoded, n_threads: int) -> sparse.csc_array:
         """Every unusual cell, and perhaps some zeros: (rows, thin columns)."""
         if table.sparse and not np.isnan(self.usual).any():
-            return table.data.tocsc()[:, self.columns]
+            return table.data[:, self.columns].tocsc()
         rows, places, values = map(np.concatenate, zip(*self._parts(table, n_threads), strict=True))
         return sparse.coo_array((values, (rows, places)), (table.n_rows, len(self.columns))).tocsc()
 

@@ -10,7 +10,8 @@ from treecore.columns import Columns
 from treecore.keys import Keys
 from treecore.oblique.sums import SumKeys
 from treecore.predict.blocks import BlockPredictor
-from treecore.predict.walk import StoredCells, Walker
+from treecore.predict.stored import StoredCells
+from treecore.predict.walk import Walker
 from treecore_py.data.encoded import Encoded
 from treecore_py.data.schema import Schema
 from treecore_py.model.trees import LEAF, SUBSET, THRESHOLD, Lists
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 BYTE = 256
 FEWEST_BLOCK_ROWS = 48  # the block kernel's cost is that of 256 rows, however few there are
+STEPS_PER_AXIS = 0.5  # of a walk, in the time that the block kernel takes to bin one of a row's values
 SERIAL_WALKS = 150_000  # rows times trees below which a second thread costs more than it saves
 WALKS_PER_CALL = 4_000_000  # keeps Ctrl-C prompt
 
@@ -110,30 +112,30 @@ class Predictor:
 
     def route(self, table: Encoded, out: np.ndarray, first: int, last: int, n_jobs: int | None = 1) -> None:
         """Add trees `first:last` to C-ordered float64 scores, or write their leaves to an int32 array."""
-        if table.n_rows < FEWEST_BLOCK_ROWS and not self.derived and not table.sparse:
+        if self.derived or (table.n_rows >= FEWEST_BLOCK_ROWS and not table.sparse):
+            for rows, block in table.blocks():
+                self._route(block, block.columns(), out[rows], first, last, n_jobs)
+        elif table.sparse:
+            self._route(table, StoredCells.of(table.data), out, first, last, n_jobs)
+        else:
             self._walker.run(table.columns(), 0, table.n_rows, first, last, out)
-            return
-        whole = table.sparse and not self.derived  # the walk reads its stored cells as they are
-        for rows, block in [(slice(None), table)] if whole else table.blocks():
-            self._route_block(block, out[rows], first, last, n_jobs)
 
-    def _route_block(
-        self, table: Encoded, out: np.ndarray, first: int, last: int, n_jobs: int | None
+    def _route(
+        self, table: Encoded, columns: Columns, out: np.ndarray, first: int, last: int, n_jobs: int | None
     ) -> None:
-        n_trees, stored = last - first, table.sparse and not self.derived
-        columns = StoredCells.of(table.data) if stored else table.columns()
-        whole_sum = out.itemsize == 8 and n_trees == self.n_trees and table.n_rows >= FEWEST_BLOCK_ROWS
-        blocks = self._blocks if whole_sum and not stored else None
-        walker = None if blocks else self._walker
+        walker, n_trees = self._walker, last - first
+        steps = n_trees * walker.depth
+        whole = n_trees == self.n_trees and table.n_rows >= FEWEST_BLOCK_ROWS and not table.sparse
+        blocks = self._blocks if whole and steps > STEPS_PER_AXIS * walker.n_used else None
 
         def work(rows: tuple[int, int]) -> None:
             if blocks:
                 blocks.run(columns, *rows, out)
-            elif walker:
+            else:
                 walker.run(columns, *rows, first, last, out, *self.keys(table, columns))
 
-        walks = table.n_rows * (n_trees + columns.n_columns)
-        walks = walks // 8 if blocks else walks * 10 if self.derived else walks
+        each = n_trees * max(1, walker.depth / 16) + min(walker.n_used, steps)
+        walks = int(table.n_rows * each * (1 / 8 if blocks else 10 if self.derived else 1))
         n_threads = count_threads(n_jobs) if walks > SERIAL_WALKS else 1
         pieces = n_threads * (1 + walks // (WALKS_PER_CALL * n_threads))
         map_threads(work, runs(table.n_rows, table.n_rows // pieces + 1), n_threads)
