@@ -217,6 +217,9 @@ def test_repeated_sparse_entries_add_up_and_the_input_is_unchanged():
         (pd.DataFrame({"a": [{}, 1]}), TypeError, r"column 'a'.*argument must be .* string.* number"),
         (pl.DataFrame({"a": [[1], [2]]}), TypeError, r"column 'a'.*not list"),
         (pl.LazyFrame({"a": [1]}), TypeError, "collect"),
+        ("loans.csv", ValueError, "Read the file"),
+        ([{"a": 1}, {"a": 2}], ValueError, "list of dicts"),
+        (pd.Series([1, 2]), ValueError, r"Series.*iloc"),
     ],
 )
 def test_what_is_not_a_table_is_refused(X, error, message):

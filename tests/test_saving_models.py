@@ -2,6 +2,7 @@
 
 import copy
 import datetime as dt
+import io
 import json
 import os
 import pickle
@@ -58,6 +59,22 @@ def test_a_copy_predicts_the_same_bits(copy_of, tmp_path):
         assert other.model_.schema == estimator.model_.schema
         assert repr(other) == repr(estimator)
         assert dumps(other) == dumps(estimator)
+
+
+def test_open_files_hold_the_same_bytes_as_paths(forest, tmp_path):
+    forest.save(tmp_path / "model")
+    forest.save(buffer := io.BytesIO())
+    assert buffer.getvalue() == (tmp_path / "model").read_bytes()
+    with open(tmp_path / "model", "rb") as file:
+        assert dumps(tc.load(file)) == buffer.getvalue()
+
+
+@pytest.mark.parametrize("name", ["note", "note_"])
+def test_a_pickle_keeps_what_a_user_added(forest, name):
+    noted = copy.copy(forest)
+    setattr(noted, name, Path("loans.csv"))
+    other = pickle.loads(pickle.dumps(noted))
+    assert getattr(other, name) == Path("loans.csv") and dumps(other.model_) == dumps(forest.model_)
 
 
 def test_parameters_from_pandas_refit_the_same_model_after_loading():

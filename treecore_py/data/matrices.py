@@ -1,7 +1,8 @@
 """Tables without column names: arrays, lists of rows and sparse matrices."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ _PLAIN_NUMBERS = {float, int, bool, type(None)}
 
 def as_matrix(X: Any) -> Any:
     """A 2-D array, masked array or CSR array."""
+    given = X
     if sparse.issparse(X):
         X = sparse.csr_array(X)
     elif isinstance(X, list | tuple):
@@ -28,15 +30,25 @@ def as_matrix(X: Any) -> Any:
     elif not np.ma.is_masked(X):
         X = np.asarray(X)
     if X.ndim != 2:
-        raise ValueError(
-            f"X must be a table of rows and columns, but has shape {X.shape}. Reshape your data with "
-            "X.reshape(-1, 1) if it is one column, or X.reshape(1, -1) if it is one row"
-        )
+        raise ValueError(f"X must be a table of rows and columns, but {_what_else(given, X.shape)}")
     if X.dtype.kind == "c":
         raise ValueError("Complex data not supported")
     if sparse.issparse(X):
         X.check_format()
     return X
+
+
+def _what_else(X: Any, shape: tuple[int, ...]) -> str:
+    if isinstance(X, str | PathLike):
+        return "is text or a path. Read the file with pandas or polars first"
+    if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
+        return "is a list of dicts. Pass pandas.DataFrame(X) or polars.DataFrame(X)"
+    if hasattr(X, "to_frame"):
+        return "is a Series. Select one row as frame.iloc[[i]], or one column as frame[[name]]"
+    return (
+        f"has shape {shape}. Reshape your data with X.reshape(-1, 1) if it is one column, "
+        "or X.reshape(1, -1) if it is one row"
+    )
 
 
 def _from_rows(rows: Any) -> np.ndarray:

@@ -1,6 +1,6 @@
 """What all estimators share: reading their input, holding a flat model, and predicting from it."""
 
-import os
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, ClassVar, Self, SupportsIndex
 
@@ -182,16 +182,17 @@ class Estimator(Explained, Exported, Linked, BaseEstimator):
 
     # Storage
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fitted model to a file that `load` reads. An existing file is replaced in one step."""
+    def save(self, path: storage.Place) -> None:
+        """Write the model for `load`, to an open binary file or to a path, which is replaced in one step."""
         self._model  # noqa: B018
         storage.save(self, path)
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
         """A pickle of a fitted model holds the saved format, and so lasts as long as a saved file does."""
-        if not self.__sklearn_is_fitted__() or CLASSES.get(type(self).__name__) is not type(self):
-            return super().__reduce_ex__(protocol)
-        return storage.loads, (storage.dumps(self),), storage.unsaved_attributes(self) or None
+        if self.__sklearn_is_fitted__() and CLASSES.get(type(self).__name__) is type(self):
+            with suppress(TypeError):  # somebody has added a fitted attribute that the format cannot hold
+                return storage.loads, (storage.dumps(self),), storage.unsaved_attributes(self) or None
+        return super().__reduce_ex__(protocol)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,7 +1,7 @@
 """Saving and loading, in the format that docs/model-format.md describes."""
 
 from treecore_py.storage.codec import unsaved_attributes
-from treecore_py.storage.files import dumps, load, loads, save
+from treecore_py.storage.files import Place, dumps, load, loads, save
 from treecore_py.storage.registry import stored
 
-__all__ = ["dumps", "load", "loads", "save", "stored", "unsaved_attributes"]
+__all__ = ["Place", "dumps", "load", "loads", "save", "stored", "unsaved_attributes"]

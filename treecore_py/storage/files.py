@@ -5,7 +5,7 @@ import secrets
 import shutil
 import struct
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from treecore.storage import crc32
 from treecore_py.model.checks import require
@@ -16,6 +16,8 @@ from treecore_py.storage.registry import CLASSES
 MAGIC = b"TREECORE"
 VERSION = 1
 PREFIX = struct.Struct("<8sIIQQ")  # magic, version, CRC-32 of the rest, bytes of header, bytes of arrays
+
+Place = str | os.PathLike[str] | BinaryIO  # a path, or a file that is open in binary mode
 
 
 def dumps(estimator: Any) -> bytes:
@@ -39,9 +41,12 @@ def loads(data: bytes) -> Any:
     return estimator
 
 
-def save(estimator: Any, path: str | os.PathLike[str]) -> None:
+def save(estimator: Any, path: Place) -> None:
     """Write a model file. A file that is already there stays whole until the new one is complete."""
     chunks = _chunks(estimator)
+    if hasattr(path, "write"):
+        path.write(b"".join(chunks))
+        return
     target = Path(os.path.realpath(path))
     if target.exists() and not target.is_file():
         raise ValueError(f"cannot save to {os.fspath(path)!r}, which is not a regular file")
@@ -60,8 +65,10 @@ def save(estimator: Any, path: str | os.PathLike[str]) -> None:
         draft.unlink(missing_ok=True)
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """Read a model that `save` wrote. No code from the file is run, and any damage raises ValueError.
+def load(path: Place) -> Any:
+    """Read a model that `save` wrote, from a path or an open binary file.
+
+    No code from the file is run, and any damage raises ValueError.
 
     >>> import pathlib, tempfile
     >>> import treecore_py as tc
@@ -71,6 +78,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     ...     tc.load(pathlib.Path(folder, "flat.treecore")).predict([[1]])
     array([5.])
     """
+    if hasattr(path, "read"):
+        return loads(path.read())
     with open(path, "rb", buffering=0) as file:
         _read_prefix(file.read(PREFIX.size), os.fstat(file.fileno()).st_size)
         file.seek(0)
