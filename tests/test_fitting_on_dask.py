@@ -29,6 +29,11 @@ def client():
         yield client
 
 
+@pytest.fixture(autouse=True)
+def rows_stay_on_the_workers(monkeypatch):
+    monkeypatch.setattr("treecore_py.large.cluster.MOST_GATHERED_ROWS", 0)
+
+
 def spread(client, frame, cuts=(1, 400, 400, 1100, 2500)):
     """Uneven partitions, one of them empty, dealt to the workers in turn."""
     edges, workers = [0, *cuts, len(frame)], list(client.nthreads())
@@ -63,6 +68,20 @@ def test_workers_give_the_model_of_memory(client, model, y, weights):
     frame = spread(client, X.assign(y=y, w=weights))
     model.fit(frame[list(X)], frame.y, None if weights is None else frame.w)
     assert_same_fit(model, clone(model).fit(X, y, weights))
+
+
+def test_a_grid_that_changes_after_it_was_steady_gives_the_model_of_memory(client):
+    model = tc.BoostingRegressor(25, learning_rate=0.2, max_leaf_nodes=3, **SHARED)
+    y = 10.0 * X.owner + SCORE / 100  # the gradients halve about every third round
+    assert_same_fit(model.fit(spread(client, X), y), clone(model).fit(X, y))
+
+
+def test_a_short_table_is_fitted_on_the_client(client, monkeypatch):
+    monkeypatch.undo()
+    monkeypatch.delattr("treecore_py.large.crew.Crew.answers")
+    model = tc.BoostingRegressor(5, **SHARED)
+    model.fit(spread(client, X), SCORE, X_val=spread(client, X), y_val=SCORE)
+    assert_same_fit(model, clone(model).fit(X, SCORE, X_val=X, y_val=SCORE))
 
 
 def test_a_long_table_with_a_named_target_gives_the_model_of_memory(client):

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from treecore.checks import within
 from treecore.monotone.projector import Projector
 from treecore.nodes import NODE, Nodes
 from treecore.prune.links import weakest_links
@@ -41,8 +42,7 @@ class Subtrees:
         require(self.tree.impurity is not None, "the unpruned tree lacks its impurities")
         check_array(self.gain, "gain", np.float64, size)
         check_array(self.direction, "direction", np.int8, size)
-        others = self.direction.tobytes().translate(None, b"\xff\x00\x01")
-        require(not others, "a split's direction is not -1, 0 or +1")
+        require(within(self.direction, -1, 1), "a split's direction is not -1, 0 or +1")
         require(np.isfinite(self.gain).all(), "a split's gain is not finite")
         links, splits = np.count_nonzero(self.tree.child), np.count_nonzero(self.tree.kind)
         require(links == splits, "a leaf of the unpruned tree has a child")

@@ -11,9 +11,11 @@ import numpy as np
 from dask.dataframe.dispatch import concat
 
 from treecore_py.data.batches import Batches, Job, Result, rows_within
+from treecore_py.growth.binning import EDGE_SAMPLE
 from treecore_py.model.trees import offsets
 
 POLL_SECONDS = 0.5
+MOST_GATHERED_ROWS = EDGE_SAMPLE  # the sample for the bin edges brings these to the client in any case
 Partition = dict[Any, Any]  # pandas series by label
 
 
@@ -54,8 +56,6 @@ def _apply(job: Job[Result], labels: Sequence[Any], rows: np.ndarray | None, par
 class DaskBatches(Batches):
     """One batch for each partition."""
 
-    remote = True
-
     def __init__(self, frame: dd.DataFrame, beside: dict[int, dd.Series]) -> None:
         try:
             self.client = distributed.get_client()
@@ -64,6 +64,7 @@ class DaskBatches(Batches):
                 "fitting on a Dask frame needs a cluster: create a distributed.Client first"
             ) from None
         self.labels, self.seen = list(frame.columns), set(self.client.nthreads())
+        self.holders: set[str] = set()
         if not self.labels:
             raise ValueError("X has no columns")
         # One expression, so that a merge or shuffle is done once, and gives them all one order of rows.
@@ -79,13 +80,14 @@ class DaskBatches(Batches):
         self.parts = self.client.compute(bundles.to_delayed())
         self.start = offsets(list(self.map(_count_rows, self.labels[:1])))
         self.n_rows = int(self.start[-1])
+        self.remote = self.n_rows > MOST_GATHERED_ROWS
         self.holders = set().union(*self.client.who_has(self.parts).values())
 
     def check_workers(self) -> None:
-        """Dask computes a lost partition again, so long as it has a worker to do it on."""
-        alive = self.client.nthreads()
-        if self.seen and not alive:
-            raise lost(self.seen)
+        """Dask would compute a lost partition again, but its rows might then be in another order than y."""
+        alive = set(self.client.nthreads())
+        if gone := (self.holders - alive if alive else self.seen):
+            raise lost(gone)
         self.seen.update(alive)
 
     def jobs(self, job: Job[Result], labels: Sequence[Any], rows: np.ndarray | None) -> list[Callable]:
@@ -101,6 +103,7 @@ class DaskBatches(Batches):
         tasks = zip(self.jobs(job, labels, rows), self.parts, strict=True)
         futures = [self.client.submit(own, part, pure=False) for own, part in tasks]
         patiently(partial(distributed.wait, futures), self.check_workers)
+        self.check_workers()
         for future in futures:
             yield patiently(future.result, self.check_workers)
 

@@ -47,11 +47,11 @@ class Crew:
         self.client, self.futures = source.client, []
         laid_out = lay_out(tables)
         holders = self.client.who_has([part for _, part in laid_out if part is not None])
-        # Dask would compute a lost partition again, but its rows might then be in another order than y.
-        sources = [table.source for table in tables if isinstance(table, Batched) and table.source.remote]
-        first_holders = set().union(*(own.holders for own in sources))  # type: ignore[attr-defined]
-        if (gone := first_holders - set(self.client.nthreads())) or not all(holders.values()):
-            raise lost(gone or first_holders)
+        for table in tables:
+            if isinstance(table, Batched) and isinstance(table.source, DaskBatches):
+                table.source.check_workers()
+        if not all(holders.values()):
+            raise lost(source.holders)
         homes: dict[str, list[tuple[Piece, Any]]] = {}
         for piece, part in laid_out:
             choices = list(homes if part is None else holders[part.key])

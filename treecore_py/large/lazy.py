@@ -33,7 +33,7 @@ def _join(parts: list[Distributions]) -> Distributions:
 
 
 def _frozen(estimator: Any) -> Any:
-    """A copy that later fitting leaves alone. `fit` replaces what was fitted, but `partial_fit` changes it."""
+    """A copy that later fitting leaves alone: `fit` replaces the model, but `partial_fit` changes it."""
     if hasattr(estimator, "partial_fit"):
         return deepcopy(estimator)
     frozen = object.__new__(type(estimator))

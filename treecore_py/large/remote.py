@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,15 @@ from treecore_py.large.worker import Piece
 
 GUESSED_SHARE = 0.7  # of the splits that are left: so many of the best leaves are split ahead of their turn
 MOST_BYTES_AHEAD = 1 << 28  # of histograms, over all workers
+Rounding = tuple[Grid, float]  # the arguments of `quantise`
+
+
+class Ahead(NamedTuple):
+    """What each worker found under a rounding that was guessed."""
+
+    rounding: Rounding
+    sums: Sequence[tuple[int, int, int]]
+    roots: Sequence[np.ndarray]
 
 
 def own_part(pieces: Sequence[Piece], by_row: np.ndarray) -> np.ndarray:
@@ -74,6 +83,11 @@ class RemoteShare:
     ) -> None:
         self.crew, self.layout, self.run = crew, layout, next(runs)
         self.scores: Any = RemoteScores(crew, self.run)
+        self.grids: dict[int, tuple[Rounding | None, Rounding | None]] = {}  # by output: its last two
+        self.ahead: Ahead | None = None
+        self.fetched: dict[
+            int, Sequence[np.ndarray]
+        ] = {}  # each worker's histogram, by their number for the node
         arguments = []
         for pieces in crew.pieces:
             judged = None
@@ -94,11 +108,29 @@ class RemoteShare:
         return self.grower
 
     def compute(self, output: int, settings: np.ndarray) -> tuple[float, float]:
-        totals, weights = zip(*self.crew.ask(self.run, "compute", output, settings), strict=True)
+        """A grid that an output has had twice running is tried at once, which saves two round trips."""
+        self.computed, self.ahead = (output, settings), None
+        before, last = self.grids.get(output, (None, None))
+        if last is not None and last == before:
+            tops, sums, roots = zip(
+                *self.crew.ask(self.run, "compute_ahead", *self.computed, *last), strict=True
+            )
+            self.ahead = Ahead(last, sums, roots)
+        else:
+            tops = tuple(self.crew.ask(self.run, "compute", *self.computed))
+        totals, weights = zip(*tops, strict=True)
         return max(totals), max(weights)
 
     def quantise(self, grid: Grid, unit: float) -> tuple[int, int, int]:
-        magnitudes, weights, squares = zip(*self.crew.ask(self.run, "quantise", grid, unit), strict=True)
+        output, rounding = self.computed[0], (grid, unit)
+        self.grids[output] = self.grids.get(output, (None, None))[1], rounding
+        if self.ahead is not None and self.ahead.rounding == rounding:
+            sums, self.fetched = self.ahead.sums, {0: self.ahead.roots}
+        else:
+            if self.ahead is not None:  # the wrong guess has overwritten the slopes
+                self.crew.tell(self.run, "compute", *self.computed)
+            sums, self.fetched = self.crew.ask(self.run, "quantise", grid, unit), {}
+        magnitudes, weights, squares = zip(*sums, strict=True)
         return sum(magnitudes), sum(weights), sum(squares)
 
     def start(self, root: int, seed: int, fraction: float) -> None:
@@ -106,7 +138,6 @@ class RemoteShare:
         self.root = root
         self.leaves = {root: 0}  # ours, with their numbers on the workers
         self.lefts: dict[int, int] = {}  # each split's left child, in the workers' numbers
-        self.fetched: dict[int, tuple[np.ndarray, ...]] = {}
 
     def _split(self, leaf: int) -> int:
         """Have the workers split a leaf, if they have not yet. Returns their number for its left child."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from treecore.boost.remote import Replica
 from treecore.boost.sums import rounded_sum
+from treecore_py.boosting.grid import Grid
 from treecore_py.boosting.losses import Loss
 from treecore_py.boosting.shares import LocalShare, in_process
 from treecore_py.data.encoded import Encoded
@@ -41,6 +42,10 @@ class Follower:
     def start(self, seed: int, fraction: float) -> None:
         self.replica.plant()
         self.share.start(0, seed, fraction)
+
+    def compute_ahead(self, output: int, settings: np.ndarray, grid: Grid, unit: float) -> tuple[Any, ...]:
+        """The results of `compute` and `quantise`, and the root's histogram."""
+        return self.compute(output, settings), self.quantise(grid, unit), self.histograms([0])[0]
 
     def add(self, values: np.ndarray, output: int) -> None:
         self.share.add(self.replica.nodes, values, output)

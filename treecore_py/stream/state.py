@@ -127,8 +127,7 @@ class Stream:
     def _add_to_sample(self, table: Encoded, wanted: np.ndarray) -> None:
         first, stop = np.searchsorted(wanted, [0, table.n_rows])
         if first < stop:
-            part = table.take(wanted[first:stop])
-            self.sample[first:stop] = part.data if isinstance(part.data, np.ndarray) else part.to_matrix()
+            self.sample[first:stop] = table.take(wanted[first:stop]).to_matrix()
 
     def _add_levels(self, schema: Schema) -> None:
         if self.n_rows >= SAMPLE:
