@@ -1,9 +1,11 @@
 """Fitting and predicting on linked tables."""
 
-import numpy as np
-
 import treecore_py as tc
+from benchmarks.suite.calls import EveryCall, build
 from benchmarks.suite.linked_sets import ledger
+from benchmarks.suite.linked_shapes import SHAPES, first_parent, shaped
+
+ESTIMATORS = ["BoostingClassifier", "ForestClassifier", "TreeClassifier"]
 
 
 class LinkedFit:
@@ -21,14 +23,19 @@ class LinkedFit:
         self.forest.fit(self.task.relational(), self.task.y)
 
 
-class LinkedPredict:
-    def setup(self):
-        task = ledger(2_000, 100_000)
-        self.X, self.one = task.relational(), task.subset(np.arange(1)).relational()
-        self.model = tc.BoostingClassifier(100, random_state=0, n_jobs=1).fit(self.X, task.y)
+class Linked(EveryCall):
+    params = (SHAPES, ESTIMATORS)
 
-    def time_all_rows(self):
-        self.model.predict_proba(self.X)
+    def prepare(self, shape: str, estimator: str):
+        table = shaped(shape)
+        self.model, self.X, self.one = build(estimator, 2), table.X, first_parent(table.X)
+        return self.model, table.X, table.labels
 
-    def time_one_row(self):
+    def time_relational(self, *_):
+        tc.Relational(self.X.main, self.X.tables, time=self.X.time)
+
+    def time_top_aggregates(self, *_):
+        self.model.top_aggregates(self.X)
+
+    def time_one_parent(self, *_):
         self.model.predict_proba(self.one)

@@ -22,6 +22,7 @@ class LinkedTask:
     y: np.ndarray
     time: str | None = None
     test_rows: np.ndarray | None = None  # of the official split
+    risk: np.ndarray | None = None  # the number that a generated `y` is cut from
 
     def relational(self):
         from treecore_py.linked import Relational, Table  # peers load this module without treecore
@@ -99,6 +100,5 @@ def ledger(n_main: int, n_child: int, seed: int = 0) -> LinkedTask:
     risk = (
         (fees - fees.mean()) / fees.std() - 0.5 * main["income"].to_numpy() + 0.3 * rng.logistic(size=n_main)
     )
-    return LinkedTask(
-        f"{n_main:,} x {n_child:,}", main, [("payments", payments, "account", "paid_on")], risk > 0, "granted"
-    )
+    links = [("payments", payments, "account", "paid_on")]
+    return LinkedTask(f"{n_main:,} x {n_child:,}", main, links, risk > 0, "granted", risk=risk)
