@@ -9,7 +9,7 @@ from linked_support import Oracle, bank, link
 
 import treecore_py as tc
 from treecore_py.linked import AggregateKeys, Aggregates, read_linked
-from treecore_py.linked.columns import each_column
+from treecore_py.linked.columns import all_columns
 from treecore_py.linked.plain import processes
 
 
@@ -17,7 +17,7 @@ def plain(X, **parameters):
     """Every aggregate with no conditions, by its wording."""
     _, encoded, _, linkage = read_linked(X, **parameters)
     rules = Aggregates.of(processes(linkage, np.arange(len(linkage.owners))))
-    columns = each_column(rules, linkage, encoded.linked, 1)
+    columns = all_columns(rules, linkage, encoded.linked, 1)
     return {str(rules.view(i, linkage)): column for i, column in enumerate(columns)}
 
 
@@ -36,7 +36,7 @@ def test_random_rules_match_their_definition(per_account):
     rules = Aggregates.join([keys.computed, keys.pool])
     rules = rules.take(np.arange(0, len(rules), 7 if per_account == 6 else 101))
     rules.check(linkage)
-    for i, column in enumerate(each_column(rules, linkage, encoded.linked, 1)):
+    for i, column in enumerate(all_columns(rules, linkage, encoded.linked, 1)):
         view = rules.view(i, linkage)
         np.testing.assert_allclose(column, oracle.column(view), rtol=1e-12, atol=1e-12, err_msg=str(view))
 
@@ -75,6 +75,17 @@ def test_sums_are_rounded_once():
     assert of_groups(groups)["sum(t.x)"].tolist() == list(map(math.fsum, groups))
 
 
+@pytest.mark.parametrize("scale", [1e-300, 1e-240, 1.0, 1e250, 1e300])
+def test_long_sums_are_rounded_once(scale):
+    rng = np.random.default_rng(1)
+    sizes = [*range(6, 70), 255, 256, 5000]
+    groups = [
+        scale * rng.normal(size=n) * 2.0 ** -rng.integers(0, span, n) for n in sizes for span in (1, 45, 60)
+    ]
+    groups += [np.full(n, sign * scale * (2 - 2.0**-52)) for n in sizes for sign in (-1, 1)]
+    assert of_groups(groups)["sum(t.x)"].tolist() == list(map(math.fsum, groups))
+
+
 def test_infinities_overflow_and_no_values():
     big, inf, nan = 1.7e308, np.inf, np.nan
     found = of_groups(
@@ -85,6 +96,16 @@ def test_infinities_overflow_and_no_values():
     np.testing.assert_array_equal(found["std(t.x)"][2:], [inf, inf, nan, nan, 0, 0])
     np.testing.assert_array_equal(found["distinct(t.x)"], [2, 1, 2, 2, 0, 0, 1, 1])
     np.testing.assert_array_equal(found["count(t)"], [3, 2, 2, 2, 1, 0, 3, 2])
+
+
+@pytest.mark.parametrize("size", [30, 49, 3000])
+def test_cutoffs_among_times_of_every_magnitude(size):
+    rng = np.random.default_rng(0)
+    times = rng.choice([-1, 0, 1], size) * 2.0 ** rng.integers(-1000, 1000, size) ** rng.integers(0, 2, size)
+    times[:3] = -np.inf, np.inf, -0.0
+    main = pd.DataFrame({"id": 0, "at": [*times[2:], 2.0**1001]})
+    X = tc.Relational(main, {"t": tc.Table(pd.DataFrame({"id": 0, "on": times}), "id", time="on")}, time="at")
+    np.testing.assert_array_equal(plain(X)["count(t)"], np.searchsorted(np.sort(times), main["at"]))
 
 
 def test_repeated_rows_count():
@@ -115,6 +136,6 @@ def test_a_category_with_more_levels_than_codes():
     )
     _, encoded, _, linkage = read_linked(X)
     rules = AggregateKeys(linkage, encoded, None, "forest").pool.take(np.arange(0, 60, 3))
-    for i, column in enumerate(each_column(rules, linkage, encoded.linked, 1)):
+    for i, column in enumerate(all_columns(rules, linkage, encoded.linked, 1)):
         np.testing.assert_array_equal(column, Oracle(X).column(rules.view(i, linkage)))
     np.testing.assert_array_equal(plain(X)["distinct(t.shop)"], child.groupby("id")["shop"].nunique())

@@ -78,6 +78,22 @@ def test_child_order_and_threads_change_nothing(model):
 
 
 @pytest.mark.parametrize("model", MODELS)
+def test_many_rows_are_predicted_as_each_is_alone(model):
+    """A large table computes its common aggregates as columns, in blocks; a small one computes none ahead."""
+    model, rows = clone(model).set_params(n_jobs=2).fit(X, NOISE), np.arange(1200) % len(X)
+    for call in (model.predict, model.apply):
+        alone = np.concatenate([call(X[start : start + 30]) for start in range(0, len(X), 30)])
+        np.testing.assert_array_equal(call(X[rows]), alone[rows])
+
+
+def test_a_parent_with_most_of_the_children_is_split_on_its_true_values():
+    X, y = shoppers()
+    payments = X.tables["payments"].data
+    X = link(X.main, pd.concat([payments, payments.assign(account=0)]))
+    assert tc.TreeClassifier(prune=None, random_state=0).fit(X, y).score(X, y) == 1
+
+
+@pytest.mark.parametrize("model", MODELS)
 def test_moving_child_values_in_their_direction_never_lowers_a_prediction(model):
     directions = {"payments.amount": -1, "payments.days_late": 1, "fees.size": 1, "income": 1}
     model = clone(model).set_params(monotone_constraints=directions).fit(X, NOISE)

@@ -12,6 +12,8 @@ cdef struct Sample:
 
 
 cdef class Judge:
+    cdef int depth  # of the node
+
     cdef Sample sample(self, Py_ssize_t most) noexcept nogil
     cdef double score(self, const double* keys, int direction) noexcept nogil
 

@@ -40,12 +40,18 @@ def shaped(shape: str, seed: int = 0) -> Shaped:
     elif shape == "10,000 levels":
         payments["shop"] = pd.Categorical(rng.integers(10_000, size=n).astype(str))
     elif shape == "text keys":
-        loans["id"], payments["account"] = "A" + loans["id"].astype(str), "A" + payments["account"].astype(str)
+        loans["id"], payments["account"] = (
+            "A" + loans["id"].astype(str),
+            "A" + payments["account"].astype(str),
+        )
     elif shape == "mostly gaps":
         values = np.where(rng.random((n, 20)) < 0.98, np.nan, rng.normal(size=(n, 20)))
         payments = payments.join(pd.DataFrame(values).add_prefix("c"))
     elif shape == "heavy ties":
-        payments["amount"], payments["days_late"] = (payments["amount"] / 30).round(), payments["days_late"] // 4
+        payments["amount"], payments["days_late"] = (
+            (payments["amount"] / 30).round(),
+            payments["days_late"] // 4,
+        )
         payments["paid_on"] = payments["paid_on"].dt.floor("90D")
     elif shape == "sorted rows":
         payments = payments.sort_values(["account", "paid_on"], ignore_index=True)

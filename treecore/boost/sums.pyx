@@ -1,6 +1,6 @@
 """Sums that do not depend on how their terms are ordered or divided."""
 
-from treecore.linked.exact cimport exact_sum
+from treecore.exact cimport exact_sum
 
 
 def rounded_sum(const double[::1] values):

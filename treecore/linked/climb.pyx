@@ -61,9 +61,9 @@ cdef class Climber(KeySearch):
         cdef Py_ssize_t i
         cdef const Scored* peak = self.peaks + max(rule - self.kept.size, 0)
         if rule < self.kept.size:
-            self.evaluator.apply(<const Rule*>self.kept.data + rule, rows, size, out)
+            self.evaluator.apply(<const Rule*>self.kept.data + rule, rows, size, out, False)
         elif peak.known == NULL:
-            self.evaluator.apply(&peak.rule, rows, size, out)
+            self.evaluator.apply(&peak.rule, rows, size, out, False)
         else:
             for i in range(size):
                 out[i] = peak.known[rows[i]]
@@ -132,7 +132,7 @@ cdef class Climber(KeySearch):
         """Score a rule, and put it in `best` if it is better, or as good with fewer conditions."""
         if not self.layout.direct(rule):
             return False
-        self.evaluator.apply(rule, self.sample.rows, self.sample.size, self.keys)
+        self.evaluator.apply(rule, self.sample.rows, self.sample.size, self.keys, True)
         cdef double score = judge.score(self.keys, rule.direction)
         if score > best.score or (score == best.score and rule.n_conditions < best.rule.n_conditions):
             best.rule, best.score, best.known = rule[0], score, NULL

@@ -3,8 +3,16 @@
 import numpy as np
 
 from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.string cimport memset
 
+from treecore.cpu cimport AVX2, PORTABLE, avx2, leading_zeros
 from treecore.draws cimport draw
+from treecore.linked.few cimport FEW, find_places
+from treecore.split.sorting cimport ordered_word
+
+
+cdef enum:
+    MOST_BITS = 10
 
 
 def look_up(const int64_t[::1] known, const int64_t[:] keys):
@@ -59,26 +67,63 @@ def sort_groups(int32_t[::1] order, double[::1] time, const int32_t[::1] start):
         for g in range(start.shape[0] - 1):
             size = start[g + 1] - start[g]
             if size > 1:
-                merge_sort(&time[start[g]], &order[start[g]], size, &spare_time[0], &spare_rows[0])
+                sort_run(&time[start[g]], &order[start[g]], size, &spare_time[0], &spare_rows[0])
 
 
-cdef void merge_sort(
+cdef inline void sort_few(double* time, int32_t* rows, Py_ssize_t size) noexcept nogil:
+    cdef double old_time[FEW]
+    cdef int32_t old_rows[FEW]
+    cdef int64_t places[FEW]
+    cdef Py_ssize_t i
+    for i in range(size):
+        old_time[i], old_rows[i] = time[i], rows[i]
+    find_places(old_time, size, places)
+    for i in range(size):
+        time[places[i]], rows[places[i]] = old_time[i], old_rows[i]
+
+
+cdef AVX2 sort_few_avx2(double* time, int32_t* rows, Py_ssize_t size) noexcept nogil:
+    sort_few(time, rows, size)
+
+
+cdef PORTABLE sort_few_portable(double* time, int32_t* rows, Py_ssize_t size) noexcept nogil:
+    sort_few(time, rows, size)
+
+
+cdef void sort_run(
     double* time, int32_t* rows, Py_ssize_t size, double* spare_time, int32_t* spare_rows
 ) noexcept nogil:
-    cdef Py_ssize_t i, left = 0, half = size // 2, right = size // 2
-    cdef bint later
-    if half > 1:
-        merge_sort(time, rows, half, spare_time, spare_rows)
-    if size - half > 1:
-        merge_sort(time + half, rows + half, size - half, spare_time, spare_rows)
-    if time[half - 1] <= time[half]:
+    """Deal the rows into buckets by the leading bits in which their times differ, and sort each bucket."""
+    if size <= FEW:
+        if avx2():
+            sort_few_avx2(time, rows, size)
+        else:
+            sort_few_portable(time, rows, size)
         return
-    for i in range(half):
+    cdef Py_ssize_t i = 1
+    while i < size and time[i - 1] <= time[i]:
+        i += 1
+    if i == size:
+        return
+    cdef uint64_t low = ~0ULL, high = 0
+    for i in range(size):
+        low, high = min(low, ordered_word(time[i])), max(high, ordered_word(time[i]))
+    cdef int bits = min(<int>MOST_BITS, 61 - leading_zeros(size))
+    cdef int shift = max(0, 64 - leading_zeros(high - low) - bits)
+    cdef int32_t place[(1 << MOST_BITS) + 1]
+    cdef int32_t at, first = 0
+    cdef uint64_t bucket
+    memset(place, 0, ((1 << bits) + 1) * sizeof(int32_t))
+    for i in range(size):
         spare_time[i], spare_rows[i] = time[i], rows[i]
-    while (left < half) & (right < size):
-        later = time[right] < spare_time[left]
-        time[left + right - half] = time[right] if later else spare_time[left]
-        rows[left + right - half] = rows[right] if later else spare_rows[left]
-        left, right = left + 1 - later, right + later
-    for i in range(left, half):
-        time[i + size - half], rows[i + size - half] = spare_time[i], spare_rows[i]
+        place[((ordered_word(time[i]) - low) >> shift) + 1] += 1
+    for i in range(1 << bits):
+        place[i + 1] += place[i]
+    for i in range(size):
+        bucket = (ordered_word(spare_time[i]) - low) >> shift
+        at = place[bucket]
+        time[at], rows[at], place[bucket] = spare_time[i], spare_rows[i], at + 1
+    for i in range(1 << bits):
+        if place[i] - first > 1:
+            sort_run(time + first, rows + first, place[i] - first, spare_time, spare_rows)
+        first = place[i]

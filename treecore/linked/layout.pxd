@@ -1,6 +1,6 @@
 from libc.stdint cimport int8_t, int16_t, uint8_t
 
-from treecore.linked.rules cimport Rule
+from treecore.linked.rules cimport Condition, Rule
 from treecore.memory cimport Scratch
 from treecore.rule cimport Lists
 
@@ -23,3 +23,5 @@ cdef class Layout:
         return self.cuts.start[column + 1] - self.cuts.start[column]
 
     cdef bint direct(self, Rule* rule) noexcept nogil
+    cdef str _fault(self, const Rule* rule, const uint8_t[::1] n_gaps)
+    cdef bint _in_range(self, const Condition* test, int n_gaps) noexcept

@@ -21,6 +21,5 @@ class PoolClimber(Climber):
         typical: np.ndarray,
         effort: tuple[int, int, int],
         known: Known,
-        n_draws: int,
-        climbing_rows: int,
+        reach: tuple[int, int, int, int],
     ) -> None: ...

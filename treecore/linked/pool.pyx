@@ -1,6 +1,7 @@
 """A search that starts from a pool of random aggregates whose values are already known."""
 
 from cpython.pyport cimport PY_SSIZE_T_MAX
+from libc.math cimport ceil
 from libc.stdint cimport uint64_t
 
 from treecore.keys cimport Judge
@@ -12,6 +13,7 @@ from treecore.memory cimport Scratch
 
 cdef enum:
     DRAWS_PER_ROW = 4  # a small node cannot tell many rules apart
+    DEEP = 8  # below this depth a node counts as smaller: it has been searched as its ancestors, less a few rows
     AMPLE = 10  # a node of this many samples can afford longer climbs, up to this many times as long
 
 
@@ -53,25 +55,28 @@ cdef class Known:
 
 
 cdef class PoolClimber(Climber):
-    """Each node scores `n_draws` rules of the pool. With `climbing_rows` rows, the best then climb.
+    """Each node scores rules of the pool, which is `processes` with their values in `known`. The best then climb.
 
-    The pool is `processes`, with their values in `known`.
+    See `Reach` in treecore_py/linked/search.py for how many do.
     """
 
     cdef Known known
-    cdef Py_ssize_t n_draws, climbing_rows, fewest_steps
+    cdef Py_ssize_t fewest_draws, most_draws, climbing_rows, full_rows, fewest_steps, most_climbs
 
-    def __init__(
-        self, evaluator, processes, tested, typical, effort, Known known not None, n_draws, climbing_rows
-    ):
+    def __init__(self, evaluator, processes, tested, typical, effort, Known known not None, reach):
         super().__init__(evaluator, processes, tested, typical, "random", effort)
-        self.known, self.n_draws = known, min(n_draws, len(processes))
-        self.climbing_rows, self.fewest_steps = climbing_rows, self.n_steps
+        self.known, self.fewest_steps, self.most_climbs = known, self.n_steps, self.n_climbs
+        self.fewest_draws, self.most_draws, self.climbing_rows, self.full_rows = reach
 
     cdef int propose(self, Judge judge) except -1 nogil:
-        cdef Py_ssize_t size = judge.sample(PY_SSIZE_T_MAX).size
+        cdef Py_ssize_t i, first, stop, size = judge.sample(PY_SSIZE_T_MAX).size
+        if judge.depth > DEEP:
+            size = size * DEEP * DEEP // judge.depth // judge.depth
+        cdef double share = min(1, (size + 1.0) / self.full_rows)
         self._start(judge)
-        cdef Py_ssize_t i, first, stop, n_draws = min(self.n_draws, DRAWS_PER_ROW * self.sample.size)
+        cdef Py_ssize_t n_draws = max(self.fewest_draws, <Py_ssize_t>(share * share * self.most_draws))
+        n_draws = min(n_draws, self.n_processes, DRAWS_PER_ROW * self.sample.size)
+        self.n_climbs = <int>ceil(share * self.most_climbs)
         for i in range(self.n_climbs):
             self.peaks[i].score = 0
         for i in range(n_draws):

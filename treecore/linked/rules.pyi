@@ -7,3 +7,5 @@ FUNCTIONS: tuple[str, ...]
 TESTS: tuple[str, ...]
 CONDITION: np.dtype
 RULE: np.dtype
+
+def first_equal(records: np.ndarray) -> np.ndarray: ...

@@ -151,7 +151,8 @@ cdef class Splitter:
             self.finder.search.min_weight = self.min_weight_fraction * (1 - 1e-12) * self.nodes.at(index).weight
         best.gain, best.direction, self.discount = -1, 0, min(1, self.undiscounted_rows / count)
         self.seed = node.seed ^ 0x2545F4914F6CDD1DULL
-        if self.search_columns(node.seed, constant, &best):
+        if self.search_columns(node.seed, constant, &best) and self.judge is not None:
+            self.judge.depth = node.depth
             if self.sums is not None:
                 self.search_keys(self.sums, OBLIQUE, node.seed, &best)
             if self.aggregates is not None:

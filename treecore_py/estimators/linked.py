@@ -9,7 +9,7 @@ import numpy as np
 
 from treecore_py.data.encoded import Encoded
 from treecore_py.linked import Relational
-from treecore_py.linked.columns import each_column
+from treecore_py.linked.columns import all_columns
 from treecore_py.linked.importances import by_gain, importances
 from treecore_py.model.model import Model
 from treecore_py.threads import count_threads
@@ -70,11 +70,11 @@ class Linked:
                 break
             places.setdefault(str(rules.view(i, model.linkage)), i)
         best = rules.take(np.array(list(places.values()), np.intp))
-        columns = each_column(
+        columns = all_columns(
             best, model.linkage, self._encode(X).linked, count_threads(self._parameter("n_jobs"))
         )
         main = nw.from_native(X.main, eager_only=True)
-        series = [
-            nw.new_series(*named, backend=main.implementation) for named in zip(places, columns, strict=True)
-        ]
-        return main.with_columns(series).select(list(places)).to_native()
+        frame = nw.from_dict(dict(zip(places, columns, strict=True)), backend=main.implementation).to_native()
+        if places and (index := nw.maybe_get_index(main)) is not None:
+            frame.index = index
+        return frame

@@ -9,11 +9,11 @@ from typing import Any, Self
 import numpy as np
 
 from treecore.linked.evaluate import Evaluator
-from treecore.linked.rules import FIRST_GAP, FUNCTIONS, RULE, TESTS
+from treecore.linked.rules import FIRST_GAP, FUNCTIONS, RULE, TESTS, first_equal
 from treecore_py.linked.children import Children
 from treecore_py.linked.linkage import Link, Linkage
 from treecore_py.linked.view import Aggregate, Condition
-from treecore_py.model.checks import check_array, check_indices, require
+from treecore_py.model.checks import check_array, require
 from treecore_py.storage.registry import stored
 
 WIDTH = RULE.itemsize // 2
@@ -53,21 +53,33 @@ class Aggregates:
     def columns(self) -> np.ndarray:
         """For each aggregate, the columns of its values and its conditions; -1 where there is none."""
         rules = self.records
-        return np.column_stack([rules["column"], np.where(_in_use(rules), rules["conditions"]["column"], -1)])
+        in_use = np.arange(MOST_CONDITIONS) < rules["n_conditions"][:, None]
+        return np.column_stack([rules["column"], np.where(in_use, rules["conditions"]["column"], -1)])
 
     @cached_property
-    def columns_read(self) -> list[int]:
-        return np.flatnonzero(np.bincount(self.columns().ravel() + 1)[1:]).tolist()
+    def columns_read(self) -> tuple[list[int], list[int]]:
+        """The columns that are summarised, and those that are tested."""
+        valued, tested = (
+            np.flatnonzero(np.bincount(part.ravel() + 1)[1:]).tolist()
+            for part in np.hsplit(self.columns(), [1])
+        )
+        return valued, tested
 
-    def keys(self, linkage: Linkage, children: Children) -> Evaluator:
+    def keys(self, linkage: Linkage, children: Children, reuse: bool = True) -> Evaluator:
         """For one thread. Only the columns that these aggregates read are prepared."""
-        return Evaluator(linkage.layout(), children, self.records, self.columns_read, True)
+        return Evaluator(linkage.layout(), children, self.records, *self.columns_read, reuse)
 
     def distinct(self) -> tuple[Self, np.ndarray]:
         """Each aggregate once, and the position there of each of these."""
-        whole = np.ascontiguousarray(self.numbers).view(f"V{RULE.itemsize}").ravel()
-        _, first, positions = np.unique(whole, return_index=True, return_inverse=True)
-        return self.take(first), positions
+        first = first_equal(self.records)
+        new = first == np.arange(len(first))
+        return self.take(new), (np.cumsum(new) - 1)[first]
+
+    def selections(self) -> np.ndarray:
+        """A number for each aggregate, shared by those that differ in their outermost function alone."""
+        rules = self.records.copy()
+        rules["functions"][:, 0] = rules["direction"] = 0
+        return first_equal(rules)
 
     def families(self) -> Self:
         """The same aggregates with no conditions."""
@@ -78,19 +90,11 @@ class Aggregates:
     def check(self, linkage: Linkage | None = None) -> None:
         """Raise ValueError unless every number is sound, for `linkage` if it is given."""
         check_array(self.numbers, "aggregates", np.int16, None, WIDTH)
-        rules = self.records
-        check_indices(rules["functions"], "an aggregate's function", len(FUNCTIONS))
-        check_indices(rules["n_conditions"], "an aggregate's number of conditions", MOST_CONDITIONS + 1)
         if linkage is not None:
             require(isinstance(linkage, Linkage), "aggregates lack their tables")
-            check_indices(rules["table"], "an aggregate's table", len(linkage.links))
-            check_indices(_tests(rules)["column"], "a condition's column", len(linkage.owners))
-            for table in np.unique(rules["table"]).tolist():
-                _check_steps(rules[rules["table"] == table], linkage, table)
-            _check_codes(_tests(rules), linkage)
-            require(
-                np.array_equal(linkage.layout().directed(rules), rules), "an aggregate has a false direction"
-            )
+            n_gaps = [1 + len(column.codes) for link in linkage.links for column in link.columns]
+            fault = linkage.layout().first_fault(self.records, np.array(n_gaps, np.uint8))
+            require(fault is None, str(fault))
 
     def view(self, i: int, linkage: Linkage) -> Aggregate:
         """Aggregate i with names and thresholds in place of numbers."""
@@ -109,39 +113,6 @@ class Aggregates:
             )
         assert inner is not None
         return inner
-
-
-def _in_use(rules: np.ndarray) -> np.ndarray:
-    return np.arange(MOST_CONDITIONS) < rules["n_conditions"][:, None]
-
-
-def _tests(rules: np.ndarray) -> np.ndarray:
-    return rules["conditions"][_in_use(rules)]
-
-
-def _check_steps(rules: np.ndarray, linkage: Linkage, table: int) -> None:
-    path, (first, stop) = linkage.path(table), linkage.first_column[table : table + 2]
-    counts = rules["functions"][:, : len(path)] <= FUNCTIONS.index("share")
-    require(not counts[:, :-1].any(), "a count has a nested aggregate")
-    require((rules["column"][counts[:, -1]] == -1).all(), "a count has a column")
-    check_indices(rules["column"][~counts[:, -1]] - first, "an aggregate's column", stop - first)
-    require(np.isin(linkage.owners[_tests(rules)["column"]], path).all(), "a condition is on another table")
-
-
-def _check_codes(tests: np.ndarray, linkage: Linkage) -> None:
-    columns = [(link.cuts[j], column) for link in linkage.links for j, column in enumerate(link.columns)]
-    facts = np.array([(len(cuts), len(c.codes), c.kind == "category") for cuts, c in columns], np.int64)
-    n_cuts, n_codes, category = facts.reshape(-1, 3)[tests["column"]].T
-    check_indices(tests["test"], "a condition's test", len(TESTS))
-    sets, (low, high) = tests["test"] != TESTS.index("between"), tests["codes"].T[:2]
-    check_indices(tests["codes"][sets], "a condition's level", (n_cuts * category)[sets, None])
-    ages = (
-        np.cumsum([len(link.columns) for link in linkage.links])[[bool(link.age) for link in linkage.links]]
-        - 1
-    )
-    gap = (low == high) & (low >= FIRST_GAP) & (low <= FIRST_GAP + n_codes) & ~np.isin(tests["column"], ages)
-    interval = (low >= 0) & (low <= high) & (high <= n_cuts) & (category == 0)
-    require((sets | gap | interval).all(), "a condition's interval is out of range")
 
 
 def _condition(link: Link, place: int, test: Any) -> Condition:

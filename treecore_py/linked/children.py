@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,12 +10,22 @@ from treecore_py.data.schema import Column
 from treecore_py.linked.joining import Runs
 
 
-class Field(NamedTuple):
-    """One column of a child table."""
+class Field:
+    """One column of a child table. `values` has NaN for every kind of gap; codes are made when asked for."""
 
-    values: np.ndarray  # with NaN for every kind of gap
-    codes: np.ndarray
-    frequencies: np.ndarray  # of each code
+    def __init__(self, column: Column, encoded: np.ndarray, cuts: np.ndarray) -> None:
+        self._column, self._cuts = column, cuts
+        self._given = self.values = as_floats(column, encoded)
+        self._coded: tuple[np.ndarray, np.ndarray] | None = None
+        if column.codes:
+            self.values = np.where(np.isin(self._given, column.codes), np.nan, self._given)
+
+    def coded(self) -> tuple[np.ndarray, np.ndarray]:
+        """The code of each value, and the frequency of each code."""
+        if self._coded is None:
+            column = self._column
+            self._coded = code_values(self._given, self._cuts, column.codes, column.kind == "category")
+        return self._coded
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +40,10 @@ class Children:
     def __len__(self) -> int:
         return len(self.tables[0].first)
 
-    def size(self, table: int) -> int:
-        return int(self.tables[table].stop.max(initial=0))
+    @property
+    def n_rows(self) -> int:
+        """In the largest child table."""
+        return max(runs.n_rows for runs in self.tables)
 
     def take(self, rows: np.ndarray | slice) -> "Children":
         """The same for the main rows at the given positions. No child row is copied."""
@@ -49,10 +60,3 @@ def as_floats(column: Column, encoded: np.ndarray) -> np.ndarray:
         return encoded.astype(np.float64, copy=False) if column.codes else encoded
     small = max(int(encoded.max(initial=0)), -int(encoded.min(initial=0))) <= 2**24
     return encoded.astype(np.float32 if small and not column.codes else np.float64)
-
-
-def make_field(column: Column, values: np.ndarray, cuts: np.ndarray) -> Field:
-    codes, frequencies = code_values(values, cuts, column.codes, column.kind == "category")
-    if column.codes:
-        values = np.where(np.isin(values, column.codes), np.nan, values)
-    return Field(values, codes, frequencies)

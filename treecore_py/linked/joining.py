@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from treecore.linked.evaluate import stops_before
+from treecore.linked.evaluate import SPARE_TIMES, stops_before
 from treecore.linked.join import by_group, look_up, sort_groups
 from treecore_py.data.cells import Cells
 from treecore_py.data.encoding import family
@@ -20,8 +20,10 @@ class Runs:
 
     first: np.ndarray  # int32 by parent row: its children are first .. stop - 1
     stop: np.ndarray  # for a main row, only those before its cutoff
-    time: np.ndarray | None  # float64
+    time: np.ndarray | None  # float64, followed by SPARE_TIMES more
+    n_rows: int
     largest: int  # the longest run
+    usual: int  # the mean of the runs that are not empty, rounded up
     shared: bool  # do parent rows share a key?
 
 
@@ -40,16 +42,22 @@ def join(groups: tuple[np.ndarray, np.ndarray], time: np.ndarray | None, latest:
     if latest is not None:
         np.maximum.at(group_latest, parent_group, latest)
     if time is not None:
-        child_group[~(time < group_latest[child_group])] = -1
+        child_group[~(time < group_latest.take(child_group))] = -1
     order, start = by_group(child_group, n_groups)
     if time is not None:
-        time = time[order]
+        given, time = time, np.zeros(len(order) + SPARE_TIMES)
+        given.take(order, out=time[: len(order)], mode="clip")
         sort_groups(order, time, start)
     sizes = np.diff(start)
     shared = bool(np.any((parent_group >= 0) & (parent_group != np.arange(n_groups))))
     first = start[parent_group]  # for group -1, the end of the table
-    runs = Runs(first, np.append(start[1:], start[-1])[parent_group], time, int(sizes.max(initial=0)), shared)
-    return Joined(runs, order, None if latest is None else np.repeat(group_latest[:-1], sizes))
+    largest, usual = int(sizes.max(initial=0)), -(-len(order) // max(1, int(np.count_nonzero(sizes))))
+    runs = Runs(
+        first, np.append(start[1:], start[-1])[parent_group], time, len(order), largest, usual, shared
+    )
+    return Joined(
+        runs, order.astype(np.intp), None if latest is None else np.repeat(group_latest[:-1], sizes)
+    )
 
 
 def cut_off(runs: Runs, cutoff: np.ndarray | None) -> None:

@@ -16,6 +16,8 @@ from treecore_py.storage.registry import stored
 
 if TYPE_CHECKING:
     from treecore_py.linked.relational import Relational
+    from treecore_py.model.model import Model
+    from treecore_py.model.predictor import Predictor
 
 MOST_COLUMNS = 32_000  # in all tables together; a rule numbers them in 16 bits
 
@@ -42,7 +44,7 @@ class Link:
 
     @cached_property
     def columns(self) -> tuple[Column, ...]:
-        return self.schema.columns if self.age is None else (*self.schema.columns, self.age)
+        return tuple(self.schema.columns) if self.age is None else (*self.schema.columns, self.age)
 
     def kinds(self) -> list[int]:
         """How the kernels treat each of `columns`."""
@@ -54,7 +56,9 @@ class Link:
         checks.require(all(isinstance(name, str) for name in names), "a linked table lacks a name or key")
         checks.require(bool(self.time) == (self.age is not None), "a linked table's time and age disagree")
         checks.check_schema(self.schema)
-        checks.check_schema(Schema(self.columns, named=True))
+        if self.age is not None:
+            checks.check_column(self.age)
+            checks.require(self.age.name not in self.schema.positions, "two columns have one name")
         checks.check_directions(self.directions, self.columns)
         checks.check_lists(self.cuts, "cuts")
         sizes = np.diff(self.cuts.start)
@@ -147,3 +151,8 @@ class Linkage:
         from treecore_py.linked.reading import encode_linked  # which builds Linkages
 
         return encode_linked(self, schema, X)
+
+    def predictor(self, model: "Model") -> "Predictor":
+        from treecore_py.linked.predicting import LinkedPredictor  # which reads Linkages
+
+        return LinkedPredictor(model)

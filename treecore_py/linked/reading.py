@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -15,7 +15,7 @@ from treecore_py.data.encoding import encode_cells, family
 from treecore_py.data.schema import Column, Schema
 from treecore_py.data.tables import read_table
 from treecore_py.data.text import parse
-from treecore_py.linked.children import Children, Field, as_floats, make_field
+from treecore_py.linked.children import Children, Field, as_floats
 from treecore_py.linked.cuts import choose_age_cuts, choose_cuts
 from treecore_py.linked.linkage import MOST_COLUMNS, Link, Linkage
 from treecore_py.linked.relational import Relational
@@ -65,7 +65,7 @@ def encode_linked(linkage: Linkage, schema: Schema, X: Any) -> Encoded:
     def field(j: int) -> Field:
         link, place = linkage.locate(j)
         column = link.columns[place]
-        return make_field(column, as_floats(column, encode(link.name, column)), link.cuts[place])
+        return Field(column, encode(link.name, column), link.cuts[place])
 
     return Encoded([encode(None, column) for column in schema.columns], len(X), _children(source, field))
 
@@ -127,7 +127,7 @@ class _Reader:
         schema, encoded = read_table({title: self.source.column(table, name)}, listed, codes, rows)
         return replace(schema.columns[0], name=name), encoded.data[0]
 
-    def directions(self, table: str | None, columns: tuple[Column, ...]) -> np.ndarray:
+    def directions(self, table: str | None, columns: Sequence[Column]) -> np.ndarray:
         if not self.constraints:
             return np.zeros(len(columns), np.int8)
         schema = Schema(tuple(replace(c, name=full_name(table, c.name)) for c in columns), named=True)
@@ -150,11 +150,11 @@ def _read_link(reader: _Reader, name: str, fields: list[Field | None]) -> Link:
         values = as_floats(column, values)
         columns.append(column)
         cuts.append(choose_cuts(column, values))
-        fields.append(make_field(column, values, cuts[-1]))
+        fields.append(Field(column, values, cuts[-1]))
     schema = Schema(tuple(columns), named=True)
     if source.time is not None and joined.runs.time is not None:
         age = _age_column(schema, str(table.time), source.time)
-        cuts.append(choose_age_cuts(age, joined.latest - joined.runs.time))
+        cuts.append(choose_age_cuts(age, joined.latest - joined.runs.time[: joined.runs.n_rows]))
         fields.append(None)
     directions = reader.directions(name, schema.columns if age is None else (*schema.columns, age))
     parent = -1 if table.parent is None else list(source.X.tables).index(table.parent)

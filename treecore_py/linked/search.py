@@ -18,12 +18,22 @@ from treecore_py.linked.scouting import scout
 from treecore_py.linked.space import Space
 
 CLIMBING_ROWS = 256  # in a smaller node, the pooled search would climb on noise
+THOROUGH_ROWS = 4096  # up to here, a single tree can afford its whole effort in every node
 
 
 class Effort(NamedTuple):
     climbs: int
     steps: int
     rows: int
+
+
+class Reach(NamedTuple):
+    """How the pooled search's effort follows the size of a node."""
+
+    fewest_draws: int
+    most_draws: int
+    climbing_rows: int  # a smaller node does not climb
+    full_rows: int  # a smaller node has fewer climbs in proportion, and fewer draws by the square of that
 
 
 class Kept:
@@ -52,11 +62,15 @@ class PoolSearch(PoolClimber, Kept):
 
     def __init__(self, space: Space, pool: Aggregates, known: Known, alone: bool) -> None:
         # Among very few child rows, a condition says little that splits on plain aggregates cannot.
-        draws = len(pool) if alone else math.ceil(min(math.sqrt(len(pool)), 2 * space.rows_seen))
-        climbing_rows = CLIMBING_ROWS if alone else max(CLIMBING_ROWS, len(space.children) // 32)
-        effort = Effort(6, 32, 1024) if alone else Effort(1 + (draws > 10), 6, min(climbing_rows, 1024))
-        choices = pool.records, space.tested, space.typical
-        super().__init__(space.evaluator(), *choices, effort, known, draws, climbing_rows)
+        draws, n_rows = math.ceil(min(math.sqrt(len(pool)), 2 * space.rows_seen)), len(space.children)
+        climbing_rows = max(CLIMBING_ROWS, n_rows // 32)
+        if alone:
+            effort = Effort(6, 32, 1024)
+            reach = Reach(draws, len(pool), climbing_rows, max(1, (n_rows - THOROUGH_ROWS) // 8))
+        else:
+            effort = Effort(1 + (draws > 10), 6, min(climbing_rows, 1024))
+            reach = Reach(draws, draws, climbing_rows, 1)
+        super().__init__(space.evaluator(), pool.records, space.tested, space.typical, effort, known, reach)
 
 
 class AggregateKeys:

@@ -4,10 +4,10 @@ import numpy as np
 
 from treecore.linked.evaluate import Evaluator
 from treecore.linked.pool import Known, Scatterer
-from treecore.linked.rules import FIRST_GAP, OTHER
+from treecore.linked.rules import FIRST_GAP, OTHER, RULE
 from treecore_py.linked.aggregates import Aggregates
 from treecore_py.linked.children import Children
-from treecore_py.linked.columns import each_column, useful_columns
+from treecore_py.linked.columns import prepare_fields, useful_columns
 from treecore_py.linked.linkage import Linkage
 from treecore_py.linked.plain import BY_KIND, level_counts, processes, with_function
 
@@ -33,11 +33,11 @@ class Space:
     def evaluator(self) -> Evaluator:
         """Of any rule, for one thread."""
         every = range(len(self.frequencies))
-        return Evaluator(self.linkage.layout(), self.children, self.processes[:0], every, False)
+        return Evaluator(self.linkage.layout(), self.children, self.processes[:0], every, every, False)
 
     def compute(self, rules: Aggregates) -> tuple[Aggregates, list[np.ndarray]]:
         """Those of `rules` that say something new, and their columns."""
-        return useful_columns(rules, each_column(rules, self.linkage, self.children, self.n_threads))
+        return useful_columns(rules, self.linkage, self.children, self.n_threads)
 
     def plain(self) -> Aggregates:
         """Where two give the same column, the more familiar comes first."""
@@ -46,7 +46,7 @@ class Space:
 
     def pool(self) -> tuple[Aggregates, Known]:
         """Rules with random conditions, and their values."""
-        cells = sum(map(self.children.size, self.linkage.owners.tolist()))
+        cells = sum(self.children.tables[table].n_rows for table in self.linkage.owners.tolist())
         size = np.clip(max(POOL_CELLS, cells // 2) // len(self.children), *POOL_RULES)
         parts = [(share, with_function(self.processes, self.linkage, *names)) for share, names in POOL_PARTS]
         parts = [(share, kinds) for share, kinds in parts if len(kinds)]
@@ -57,18 +57,21 @@ class Space:
             )
             for share, kinds in parts
         ]
-        rules, values = self.compute(Aggregates.of(np.concatenate(drawn)).distinct()[0])
+        # Sorted, so that a node's draws, one from each equal run, cover every table, column and function.
+        ordered = np.unique(np.concatenate(drawn).view(f"V{RULE.itemsize}"))
+        rules, values = self.compute(Aggregates.of(ordered))
         return rules, Known(values)
 
     def _count_codes(self) -> np.ndarray:
         """(columns, 256): how many child rows have each code. Every bin of an age counts once."""
         counts = np.zeros((len(self.linkage.owners), 256), np.int64)
+        prepare_fields(self.linkage, self.children, [], range(len(counts)), self.n_threads)
         for j in range(len(counts)):
             link, place = self.linkage.locate(j)
             if link.columns[place] is link.age:
                 counts[j, : len(link.cuts[place]) + 1] = 1
             else:
-                counts[j] = self.children.field(j).frequencies
+                counts[j] = self.children.field(j).coded()[1]
         return counts
 
 

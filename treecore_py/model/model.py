@@ -45,7 +45,8 @@ class Model:
 
     @cached_property
     def predictor(self) -> Predictor:
-        return Predictor(replace(self))  # a copy, so that no reference cycle keeps a large model alive
+        copy = replace(self)  # so that no reference cycle keeps a large model alive
+        return Predictor(copy) if self.trees.aggregates is None else self.linkage.predictor(copy)
 
     @cached_property
     def sorted_classes(self) -> np.ndarray | None:
