@@ -14,7 +14,7 @@ cdef enum:
 def gain_shares(trees, Py_ssize_t n_columns):
     """Each column's share of all the gain. What is left of 1 belongs to aggregates.
 
-    An oblique split's gain is shared equally by its terms.
+    An oblique split's gain is shared equally by its terms. No split may point beyond `n_columns`.
     """
     cdef const uint8_t[::1] kind = trees.kind
     cdef const int32_t[::1] feature = trees.feature, column = trees.sums.column
@@ -42,5 +42,6 @@ def gain_shares(trees, Py_ssize_t n_columns):
                         shares[column[term]] += <double>gain[node] / (stop - first)
         if total:
             for i in range(n_columns):
-                shares[i] /= total
+                if shares[i]:  # few are, in a wide table
+                    shares[i] /= total
     return result

@@ -78,12 +78,13 @@ def storage() -> None:
     for estimator, shape, options in SAVED.values():
         table, ours = shaped(shape), build(estimator, 2).set_params(**options)
         y, theirs = response(ours, table), peer(estimator, 2).set_params(**options)
+        seconds = 0.5 if options else 0.05  # the larger models need several turns too
         ours.fit(table.X, y)
         theirs.fit(table.X if estimator.startswith("Boosting") else table.coded, y)
         with tempfile.TemporaryDirectory() as folder:
             paths = Path(folder, "ours"), Path(folder, "theirs")
             our, their = map(storage_calls, (ours, theirs), paths)
-            times = [race({"ours": our[call], "peer": their[call]}, 0.05)[0].values() for call in our]
+            times = [race({"ours": our[call], "peer": their[call]}, seconds)[0].values() for call in our]
             pairs = [[path.stat().st_size / 1e3 for path in paths], *([s * 1e6 for s in t] for t in times)]
         cells = (" / ".join(f"{number:,.0f}" for number in pair) for pair in pairs)
         row([estimator, shape, f"{len(ours.model_.trees.kind):,}", *cells])
