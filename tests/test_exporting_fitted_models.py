@@ -119,3 +119,9 @@ def test_the_credit_example(tmp_path, capsys):
     printed = capsys.readouterr().out
     assert "Monotonicity holds" in printed and printed.count(": 0 of 5,000 decisions differ") == 2
     assert len(list(tmp_path.glob("*.png"))) == 4
+
+
+def test_quantiles_are_named_as_they_were_fitted():
+    model = tc.BoostingRegressor(2, loss="quantile", quantile=[0.2, 0.7]).fit({"x": range(50)}, range(50))
+    query = model.set_params(quantile=[0.1, 0.9]).to_sql("sqlite")
+    assert '"quantile_0.7"' in query and "quantile_0.9" not in query

@@ -76,8 +76,9 @@ def test_the_mean_curve_is_the_mean_prediction():
     def mean_at(value):
         return model.results(rows.set_column(1, "coded", pa.array([value] * 40, pa.float64())))[0].mean()
 
-    [curve] = [line for line in ax.lines if line.get_gid() == "mean"]
-    np.testing.assert_allclose(curve.get_ydata()[::7], [mean_at(x) for x in curve.get_xdata()[::7]])
+    [[curve]] = [lines.get_segments() for lines in ax.collections if lines.get_gid() == "mean"]
+    np.testing.assert_allclose(curve[::14, 1], [mean_at(x) for x in curve[::14, 0]])
+    assert ax.get_ylim()[0] < curve[:, 1].min() and curve[:, 1].max() < ax.get_ylim()[1]
     gaps = ax.figure.axes[1]
     assert [label.get_text() for label in gaps.get_xticklabels()] == ["-9", "-8", "0.5", "missing"]
     heights = [segment[0, 1] for segment in gaps.collections[0].get_segments()]

@@ -176,3 +176,9 @@ def test_mistakes_are_named():
         random_model().rules(6)
     with pytest.raises(ValueError, match="quantiles= is for models of distributions"):
         random_model().rules(quantiles=[0.5])
+
+
+def test_a_level_called_present_is_not_read_as_any_value():
+    X = pd.DataFrame({"rash": pd.Categorical(["absent", "present"] * 4, ordered=True)})
+    rules = tc.TreeClassifier(prune=None).fit(X, [0, 1] * 4).rules()["rule"]
+    assert "rash is 'present'" in rules[1]

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from handmade import EVERY_KIND, NUMBERS, cuts_for, random_model
 from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
 
 import treecore_py as tc
 from treecore_py.data.encoded import Encoded
@@ -184,7 +185,8 @@ def test_a_very_deep_tree_and_a_single_leaf():
     assert tc.verify_monotone(model).holds is True
     values = model.model_.trees.values.copy()
     values[1400] = np.nextafter(values[1399], 0)
-    assert assert_refuted(with_trees(model, values=values)).counterexample["a"].tolist() == [1399, 1400]
+    verdict = assert_refuted(with_trees(model, values=values))
+    assert verdict.counterexample["a"].tolist() == [1399, 1400] and "from 1399 to 1400" in verdict.reason
 
 
 def applicants(rows=500):
@@ -308,6 +310,8 @@ def test_questions_without_a_meaning():
         tc.verify_monotone(model)
     with pytest.raises(TypeError, match=r"convert\(model\)"):
         tc.verify_monotone(lgb.LGBMRegressor())
+    with pytest.raises(TypeError, match="best_estimator_"):
+        tc.verify_monotone(GridSearchCV(model, {}, cv=2).fit(X, y > 2))
     model.fit(X, np.array(["x", "y", "z"])[np.digitize(y, [1, 3])])
     with pytest.warns(UserWarning, match="nothing to verify"):
         tc.verify_monotone(model)

@@ -54,10 +54,8 @@ class Interval:
     def _comparison(self, key: Key) -> str:
         """The condition on ordinary values, which is empty if none passes."""
         name, column = key.name, key.column
-        low, high = (
-            None if self.low is None else wording.snap(column, self.low),
-            wording.snap(column, self.high),
-        )
+        low = None if self.low is None else wording.snap(column, self.low)
+        high = wording.snap(column, self.high)
         if column.kind in ("boolean", "ordered"):
             last = len(column.levels) - 1 if column.levels else 1
             first, final = 0 if low is None else max(0, low + 1), min(high, last)

@@ -48,10 +48,12 @@ class Subject:
 
 def model_of(estimator: Any) -> Model:
     if not hasattr(type(estimator), "_model"):
-        raise TypeError(
-            f"a {type(estimator).__name__} is not a treecore model: "
-            "for a LightGBM, XGBoost or scikit-learn model, pass convert(model)"
-        )
+        advice = "for a LightGBM, XGBoost or scikit-learn model, pass convert(model)"
+        if hasattr(estimator, "best_estimator_"):
+            advice = "pass its best_estimator_"
+        elif hasattr(estimator, "steps"):
+            advice = "pass its last step, model[-1], which reads the transformed columns"
+        raise TypeError(f"a {type(estimator).__name__} is not a treecore model: {advice}")
     return estimator._model
 
 
@@ -67,9 +69,7 @@ def subject_of(estimator: Any, quantiles: Sequence[float] | None = None, by_leaf
         return Subject(model, tuple(levels.tolist()), mixture=not estimator.leaves_.additive)
     if quantiles is not None:
         raise ValueError(f"quantiles= is for models of distributions, not for a {type(estimator).__name__}")
-    if getattr(estimator, "loss", None) == "quantile":
-        return Subject(model, tuple(np.unique(estimator.quantile).tolist()))
-    return Subject(model)
+    return Subject(model, model.quantiles)
 
 
 def level_kind(column: Column) -> Kind:

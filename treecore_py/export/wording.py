@@ -14,7 +14,7 @@ UNITS = (("day", DAY), ("hour", 3600 * SECOND), ("minute", 60 * SECOND))
 # The distance between neighbouring encoded values, for the kinds that have one.
 STEPS = {"boolean": 1, "ordered": 1, "date": DAY}
 TIME_KINDS = ("date", "datetime", "time", "duration")
-RULE_WORDS = frozenset(["and", "or", "is", "in", "except", "missing", "+", "-"])
+RULE_WORDS = frozenset(["and", "or", "is", "not", "in", "except", "missing", "present", "+", "-"])
 CALENDAR_END = 2.0**63  # microseconds
 
 

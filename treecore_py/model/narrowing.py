@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from treecore_py.data.encoded import Encoded
-from treecore_py.data.schema import Schema
+from treecore_py.data.schema import ColumnList, Schema
 from treecore_py.model.model import Model
 from treecore_py.model.trees import AGGREGATE, SUBSET, THRESHOLD, Sums
 
@@ -31,7 +31,9 @@ def narrowed(model: Model, also: list[int] | slice = slice(0)) -> tuple[Model, n
         trees = replace(trees, aggregates=aggregates)
     slopes = trees.slopes and renumbered(trees.slopes)
     trees = replace(trees, feature=feature, sums=renumbered(trees.sums), slopes=slopes)
-    schema = Schema(map(model.schema.columns.__getitem__, columns.tolist()), model.schema.named)
+    every, names = model.schema.columns, list(map(model.schema.columns.name, columns.tolist()))
+    special = {int(place[j]): column for j, column in every.special.items() if kept[j]}
+    schema = Schema(ColumnList(every.boolean[columns], names, special), model.schema.named)
     return replace(model, schema=schema, trees=trees, directions=model.directions[columns]), columns
 
 

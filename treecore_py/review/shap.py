@@ -58,9 +58,12 @@ class Explainer:
             shapley.explain(rows[0], out[slice(*rows)], check_stop)
 
         visits = block.n_rows * self.flat.n_nodes * self.flat.width
-        n_threads = count_threads(n_jobs) if visits > SERIAL_VISITS else 1
-        pieces = n_threads * (1 + visits // (VISITS_PER_CALL * n_threads))
-        map_threads(work, runs(block.n_rows, LANES * (1 + block.n_rows // (LANES * pieces))), n_threads)
+        if visits <= SERIAL_VISITS:
+            work((0, block.n_rows))
+        else:
+            n_threads = count_threads(n_jobs)
+            pieces = n_threads * (1 + visits // (VISITS_PER_CALL * n_threads))
+            map_threads(work, runs(block.n_rows, LANES * (1 + block.n_rows // (LANES * pieces))), n_threads)
         if model.link == "sorted":
             out[:, places] = _with_sorting(out[:, places], self.predictor.raw(block, n_jobs))
 

@@ -92,8 +92,8 @@ def verify_monotone(model: Any, constraints: Any = None, *, time_limit: float = 
     try:
         for pairs in audit.suspects():
             if len(pairs) and (found := confirm(audit, judge, pairs)):
-                reason = f"the prediction falls when {found[0]!r} moves in its direction"
-                return Verdict(False, reason, *found)
+                column, move, table = found
+                return Verdict(False, f"the prediction falls when {column!r} moves {move}", column, table)
     except TimeoutError:
         return Verdict(None, f"the search did not end within time_limit={time_limit} seconds")
     if audit.doubt or not complete:

@@ -15,8 +15,8 @@ class Graph:
     """Values are known by their names. Inner names start with `prefix`, as no input's name does."""
 
     def __init__(self, input_names: list[str]) -> None:
-        self.prefix = "_"
-        while any(name.startswith(self.prefix) for name in input_names):
+        self.prefix, lines = "_", "\n".join(["", *input_names])
+        while f"\n{self.prefix}" in lines:
             self.prefix += "_"
         self.proto = onnx.ModelProto(ir_version=IR_VERSION, producer_name="treecore")
         self.proto.opset_import.extend(helper.make_opsetid(*pair) for pair in OPSETS.items())

@@ -54,15 +54,15 @@ def _keys(graph: Graph, model: Model, matrix: str) -> tuple[str, Trees]:
     A column with missing-value codes has a copy for each way of routing them, in which the gaps that go left
     are -inf and the others NaN.
     """
-    trees, columns = model.trees, model.schema.columns
+    trees = model.trees
     feature, gaps = trees.feature.astype(np.int64), trees.gaps & 1
-    parts, width = [matrix], len(columns)
+    parts, width = [matrix], len(model.schema.columns)
     if len(trees.sums):
         parts.append(weighted_sums(graph, matrix, model.schema, trees.sums))
         feature[trees.kind == OBLIQUE] += width
         width += len(trees.sums)
     nodes = np.flatnonzero(trees.kind == THRESHOLD)
-    nodes = nodes[np.array([bool(column.codes) for column in columns])[feature[nodes]]]
+    nodes = nodes[np.isin(feature[nodes], [j for j, column in model.schema.special.items() if column.codes])]
     if len(nodes):
         ways, way = np.unique(feature[nodes] << 16 | trees.gaps[nodes], return_inverse=True)
         left = ways[:, None] >> np.arange(MOST_CODES + 1) & 1
@@ -89,9 +89,8 @@ def _ensemble(
     first[is_leaf[roots]] = len(splits) + len(starting) + np.arange(len(lone))
 
     def nodes(of_splits: np.ndarray, of_constants: np.ndarray | int) -> list[int]:
-        return (
-            np.concatenate([of_splits, np.broadcast_to(of_constants, n_constants)]).astype(np.int64).tolist()
-        )
+        whole = np.concatenate([of_splits, np.broadcast_to(of_constants, n_constants)])
+        return whole.astype(np.int64).tolist()
 
     sets: dict[str, Any] = {"membership_values": members} if len(members) else {}
     return graph(
@@ -119,8 +118,6 @@ def _tests(trees: Trees, splits: np.ndarray) -> tuple[np.ndarray, np.ndarray, np
     subset = np.flatnonzero(trees.kind[splits] == SUBSET)
     sets = trees.subsets.take(thresholds[subset].astype(np.int64))
     filled = np.diff(sets.start) > 0
-    modes[subset], thresholds[subset] = (
-        np.where(filled, BRANCH_MEMBER, BRANCH_LT),
-        np.where(filled, 0, -np.inf),
-    )
+    modes[subset] = np.where(filled, BRANCH_MEMBER, BRANCH_LT)
+    thresholds[subset] = np.where(filled, 0, -np.inf)
     return modes, thresholds, np.insert(sets.items, sets.start[1:][filled], np.nan)

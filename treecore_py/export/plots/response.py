@@ -170,14 +170,17 @@ def _draw_curves(
         name, size = next(fitting, ("second", wording.SECOND))
         grid, rug, unit = grid / size, rug / size, f" in {name}s"
     shown = _shown_rows(curves).reshape(len(grid), -1).T  # the series take turns, as the colours do
-    corners = np.broadcast_arrays(grid.repeat(2)[:-1], shown.repeat(2, axis=1)[:, 1:])
-    ax.add_collection(LineCollection(list(np.dstack(corners)), colors=colours, alpha=0.16, linewidths=0.7))
-    for means, colour in zip(curves.mean(axis=1).T, colours, strict=True):
-        ax.plot(grid, means, color=colour, linewidth=2.4, drawstyle="steps-pre", zorder=3, gid="mean")
+    thin: dict[str, Any] = {"alpha": 0.16, "linewidths": 0.7}
+    for heights, style in (shown, thin), (curves.mean(axis=1).T, {"linewidths": 2.4, "gid": "mean"}):
+        corners = np.broadcast_arrays(grid.repeat(2)[:-1], heights.repeat(2, axis=1)[:, 1:])
+        ax.add_collection(
+            LineCollection(list(np.dstack(corners)), colors=colours, joinstyle="round", **style)
+        )
     foot = ax.get_xaxis_transform()
     ax.plot(rug, np.zeros(len(rug)), "|", markersize=10, mew=0.6, color=MUTED, alpha=0.4, transform=foot)
     ax.grid(axis="y", color=FAINT, linewidth=0.5)
     ax.margins(x=0.01)
+    ax.autoscale_view()
     return unit
 
 
@@ -206,7 +209,7 @@ def _draw_strips(
     centres = (places - 0.4)[:, None] + (np.arange(len(colours)) + 0.5) * width  # (points, series)
     starts, means = centres.ravel() - width / 2, curves.mean(axis=1).ravel()
     ax.hlines(means, starts, starts + width, colors=colours, linewidth=2.4, zorder=3, gid="mean")
-    dots = centres[:, None] + spread[:, None]
+    dots = centres[:, None] + np.reshape(spread, (-1, 1))
     ax.scatter(dots.ravel(), shown.ravel(), 4, alpha=0.25, linewidths=0).set_facecolor(colours)
     names = [literal(wording.value(column, point), 20) for point in points]
     room = ax.bbox.width / ax.figure.dpi * CHARACTERS_PER_INCH

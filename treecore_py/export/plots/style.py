@@ -12,18 +12,8 @@ if TYPE_CHECKING:
 
 INK, MUTED, FAINT, ACCENT = "#222222", "#6b7280", "#d5d9e0", "#1f6fb4"
 # Those who see few colours can still tell the first of these apart.
-DISTINCT = (
-    ACCENT,
-    "#e8842c",
-    "#2a9d78",
-    "#c5629b",
-    "#6fb7e6",
-    "#d9bd2b",
-    "#7a5ab5",
-    "#8a5a3c",
-    "#c23b3b",
-    "#555555",
-)
+DISTINCT = [ACCENT, "#e8842c", "#2a9d78", "#c5629b", "#6fb7e6"]
+DISTINCT += ["#d9bd2b", "#7a5ab5", "#8a5a3c", "#c23b3b", "#555555"]
 
 
 def literal(text: str, most: int = 1000) -> str:
@@ -36,7 +26,7 @@ def palette(count: int, ordered: bool) -> list[Any]:
 
     if count > 2 and (ordered or count > len(DISTINCT)):
         return list(colormaps["viridis" if ordered else "turbo"](np.linspace(0.08, 0.82, count)))
-    return list(DISTINCT[:count])
+    return DISTINCT[:count]
 
 
 def tidy(ax: Axes) -> None:

@@ -24,13 +24,7 @@ POINTS_PER_INCH = 72
 MARGIN, HEADER, FOOTER, GUTTER = 8.0, 16.0, 24.0, 12.0
 CHART_WIDTH, BAR_HEIGHT, KEY_HEIGHT = 130.0, 11.0, 15.0
 BRANCH = "#9aa3b0"
-GAP_MARK: dict[str, Any] = {
-    "marker": "o",
-    "markersize": 5.5,
-    "color": INK,
-    "mfc": "white",
-    "linestyle": "none",
-}
+GAP_MARK: dict[str, Any] = {"marker": "o", "ms": 5.5, "color": INK, "mfc": "white", "linestyle": "none"}
 MOST_KEYS, MOST_OUTPUTS = 20, 9
 DIGITS, FORMULA_LENGTH = 3, 110
 
@@ -145,16 +139,8 @@ def _draw_branches(canvas: Axes, branches: list[Branch], weight: np.ndarray, cha
         for branch in parent.children(branches):
             paths.append([(branch.start, parent.y), (branch.start, branch.y), (branch.end, branch.y)])
             nodes.append(branch.node)
-            text = literal("\n".join(branch.lines))
-            canvas.text(
-                branch.start + INDENT,
-                branch.y - LIFT + 1,
-                text,
-                size=FONT_SIZE,
-                color=INK,
-                va="bottom",
-                linespacing=1.1,
-            )
+            text, x, y = literal("\n".join(branch.lines)), branch.start + INDENT, branch.y - LIFT + 1
+            canvas.text(x, y, text, size=FONT_SIZE, color=INK, va="bottom", linespacing=1.1)
     widths = 0.7 + 4 * np.sqrt(weight[nodes] / (weight[nodes[0]] or 1))
     canvas.add_collection(LineCollection(paths, linewidths=widths, colors=BRANCH, joinstyle="round"))
     leaders = [[(tip.end, tip.y), (chart, tip.y)] for tip in branches if not tip.child]
@@ -167,18 +153,13 @@ def _text_column(
     canvas: Axes, left: float, rows: np.ndarray, title: str, texts: list[str], align: str = "right"
 ) -> float:
     """Write a column of the table, and return where the next one starts."""
-    width = max(map(_width, [title, *texts]))
+    width = max(map(_width, {title, *texts}))
     style: dict[str, Any] = {"size": FONT_SIZE, "va": "center_baseline", "ha": align, "linespacing": 1.0}
     x = left if align == "left" else left + width
     canvas.text(x, -HEADER / 4, title, color=MUTED, **style)
+    style["color"] = MUTED if title in ("n", "leaves") else INK
     for y, text in zip(rows, texts, strict=True):
-        canvas.text(
-            x,
-            y - FONT_SIZE / 2 * text.count("\n"),
-            text,
-            color=MUTED if title in ("n", "leaves") else INK,
-            **style,
-        )
+        canvas.text(x, y - FONT_SIZE / 2 * text.count("\n"), text, **style)
     return left + width + GUTTER
 
 
@@ -188,15 +169,12 @@ def _colours(leaves: Leaves) -> list[Any]:
 
 def _keys(leaves: Leaves) -> list[tuple[str, dict[str, Any]]]:
     """What each colour of the chart stands for."""
-    subject = leaves.subject
-    if subject.quantiles or not 1 < leaves.numbers.shape[1] <= MOST_KEYS:
+    width = leaves.numbers.shape[1]
+    if leaves.subject.quantiles or not 1 < width <= MOST_KEYS:
         return []
-    names = (
-        subject.labels
-        if leaves.codes is not None
-        else [f"output {k}" for k in range(leaves.numbers.shape[1])]
-    )
-    marker = "o" if leaves.codes is None else "s"
+    marker, names = "o", [f"output {k}" for k in range(width)]
+    if leaves.codes is not None:
+        marker, names = "s", leaves.subject.labels
     return [
         (literal(name, 40), {"marker": marker, "color": colour})
         for name, colour in zip(names, _colours(leaves), strict=True)

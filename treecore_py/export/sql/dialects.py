@@ -21,9 +21,7 @@ class Dialect(ABC):
 
     title: str
     double = "DOUBLE PRECISION"
-    fence = (
-        ""  # ends a step, so that the planner does not copy its expressions into each place that uses them
-    )
+    fence = ""  # ends a step, so that the planner does not copy its expressions to where they are used
     advice = ""  # a comment for whoever runs the query
     stores_scores = False  # after each batch of trees
     most_columns: float = math.inf
@@ -112,11 +110,9 @@ class DuckDB(Dialect):
         return f"NULLIF(list_position([{', '.join(levels)}], {value}), 0) - 1"
 
     def among(self, value: str, members: Sequence[float]) -> str:
-        if len(members) < 5:
+        if len(members) < 5:  # a longer IN becomes a join
             return super().among(value, members)
-        return (
-            f"list_contains([{', '.join(map(self.number, members))}], {value})"  # a longer IN becomes a join
-        )
+        return f"list_contains([{', '.join(map(self.number, members))}], {value})"
 
 
 class PostgreSQL(Dialect):
@@ -182,9 +178,8 @@ class SQLite(Dialect):
         if not 0 < bits < 500 or all(value.is_integer() for value in values):
             return super().choices(values)
         scaled = (math.ldexp(value, bits) for value in values)
-        return [
-            f"{int(v)}" if v.is_integer() else self.number(v) for v in scaled
-        ], f" / {self.number(2.0**bits)}"
+        texts = [str(int(value)) if value.is_integer() else self.number(value) for value in scaled]
+        return texts, f" / {self.number(2.0**bits)}"
 
     def position(self, value: str, levels: list[str], textual: bool) -> str:
         """A long CASE is slow to prepare and run. IN has an index, so it finds each bit of the position."""

@@ -12,7 +12,7 @@ from treecore_py.export.wording import DAY
 from treecore_py.linked import Link, Relational, Table
 from treecore_py.model.model import Model
 from treecore_py.review.proof.audit import Audit
-from treecore_py.review.proof.report import as_cells, as_frame, moved_column
+from treecore_py.review.proof.report import Counterexample, as_cells, as_frame, moved_column
 from treecore_py.review.proof.scores import Judge
 
 MOST_CHILDREN = 64  # of a main row; a child has up to the square root of that
@@ -29,17 +29,16 @@ class Brood:
     values: np.ndarray  # (rows, 2, columns): under the pair's first main row, and under its second
 
 
-def confirm_families(audit: Audit, judge: Judge, pairs: np.ndarray) -> tuple[str, Any] | None:
-    """The moved column and the `Relational` of the smallest family that falls.
+def confirm_families(audit: Audit, judge: Judge, pairs: np.ndarray) -> Counterexample | None:
+    """The smallest family that falls, as a `Relational`.
 
     Where a pair's main rows are equal, a constrained column of some of its children moves instead.
     """
     model, rng = judge.model, audit.sampler.rng
     broods: list[Brood] = []
     for link in model.linkage.links:
-        broods.append(
-            _brood(rng, link, np.arange(len(pairs)) if link.parent < 0 else broods[link.parent].pair)
-        )
+        pair_of_parent = np.arange(len(pairs)) if link.parent < 0 else broods[link.parent].pair
+        broods.append(_brood(rng, link, pair_of_parent))
     names = [None if (j := moved_column(audit, *pair)) is None else model.schema.names[j] for pair in pairs]
     if audit.claim.linked and np.array_equal(pairs[:, 0], pairs[:, 1], equal_nan=True):
         names = _move_children(audit, broods, len(pairs))
@@ -54,7 +53,7 @@ def confirm_families(audit: Audit, judge: Judge, pairs: np.ndarray) -> tuple[str
     sizes = np.bincount(np.concatenate([brood.pair for brood in broods]), minlength=len(pairs))
     best = fallen[[sizes[fallen].argmin()]]
     X, confirmed = falls(best)
-    return (str(names[best[0]]), X) if confirmed[0] else None
+    return (str(names[best[0]]), "in its direction", X) if confirmed[0] else None
 
 
 def _pool(link: Link, place: int) -> np.ndarray:
@@ -90,9 +89,8 @@ def _move_children(audit: Audit, broods: list[Brood], n_pairs: int) -> list[Any]
         for place, column in enumerate(link.columns):
             if direction := audit.claim.linked.get((link.name, column.name)):
                 old, new = brood.values[:, 0, place], rng.choice(_pool(link, place), len(brood.pair))
-                moves = (chosen[brood.pair] == claims.index((link.name, column.name))) & ~np.isin(
-                    old, column.codes
-                )
+                moves = chosen[brood.pair] == claims.index((link.name, column.name))
+                moves &= ~np.isin(old, column.codes)
                 moves &= (np.sign(new - old) == direction) & (rng.random(len(old)) < rate[brood.pair])
                 brood.values[moves, 1, place] = new[moves]
     return [".".join(claims[i]) for i in chosen]
@@ -111,9 +109,8 @@ def _relational(model: Model, pairs: np.ndarray, broods: list[Brood], chosen: np
         values = brood.values[rows].reshape(2 * len(rows), len(link.columns))
         cells[table] = as_cells(link.schema.columns, values[:, : len(link.schema.columns)])
         keys = cells[link.parent].setdefault(link.parent_key, np.arange(2 * len(kept[link.parent])))
-        cells[table][link.key] = keys.reshape(-1, 2)[
-            np.searchsorted(kept[link.parent], brood.parent[rows])
-        ].ravel()
+        parents = np.searchsorted(kept[link.parent], brood.parent[rows])
+        cells[table][link.key] = keys.reshape(-1, 2)[parents].ravel()
         if link.time:
             clock = Column(link.time, "datetime" if dated else time.kind)
             cells[table] |= as_cells([clock], NOW * dated - values[:, -1:])

@@ -10,10 +10,13 @@ import numpy as np
 
 from treecore_py.data.schema import LEVELLED, Column, Schema
 from treecore_py.data.tables import decode, encode
+from treecore_py.export import wording
 from treecore_py.export.wording import DAY, SECOND, TIME_KINDS
 from treecore_py.model.narrowing import take_columns
 from treecore_py.review.proof.audit import Audit
 from treecore_py.review.proof.scores import Judge
+
+Counterexample = tuple[str, str, Any]  # the moved column, words for its move, and the user's table
 
 FRAME_LIBRARIES: tuple[Any, ...] = ("pandas", "polars", "pyarrow")
 TRIES = 4  # pairs of each batch that are read back as a user's table
@@ -22,8 +25,8 @@ KEPT_FALL = 0.9  # of the original, in all
 
 def confirm_rows(
     schema: Schema, columns: np.ndarray, audit: Audit, judge: Judge, pairs: np.ndarray
-) -> tuple[str, Any] | None:
-    """The moved column and the table of the pair that falls furthest, if it still falls as a user's table.
+) -> Counterexample | None:
+    """The pair that falls furthest, if it still falls as a user's table.
 
     The pairs have the `columns` of `schema`.
     """
@@ -33,9 +36,11 @@ def confirm_rows(
             whole[:, columns] = pair
             table = _as_table(schema, whole)
             encoded = take_columns(encode(schema, table), columns)
-            j = moved_column(audit, *encoded.to_matrix())
+            j = moved_column(audit, *(rows := encoded.to_matrix()))
             if j is not None and judge.falls(encoded)[0] > 0:
-                return schema.names[columns[j]], table
+                column = audit.space.columns[j]
+                before, after = (wording.value(column, value) for value in rows[:, j].tolist())
+                return column.name, f"from {before} to {after}", table
     return None
 
 

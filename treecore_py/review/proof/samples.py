@@ -50,15 +50,12 @@ class Sampler:
 
     def rows(self, size: int) -> np.ndarray:
         """The first row has no gaps."""
-        if not self.pools:
-            return np.zeros((size, 0))
         rates = np.resize(GAP_RATES, size)
-        rows = self.values[
-            self.start[:-1] + self.rng.integers(np.diff(self.start), size=(size, len(self.pools)))
-        ]
+        picks = self.rng.integers(np.diff(self.start), size=(size, len(self.pools)))
+        rows = self.values[self.start[:-1] + picks]
         gaps = self.rng.random(rows.shape) < rates[:, None]
         rows[gaps] = np.nan
-        for j, column in enumerate(self.space.columns):
+        for j, column in self.space.model.schema.special.items():
             if column.codes:
                 rows[gaps[:, j], j] = self.rng.choice(self.space.gaps(j), np.count_nonzero(gaps[:, j]))
         return rows
@@ -89,9 +86,8 @@ class Sampler:
             at, pool = np.flatnonzero(moved == j), np.unique(self.pools[j])
             first = self.rng.integers(len(pool), size=len(at))
             second = first + (len(pool) ** (self.rng.random(len(at)) ** 2)).astype(int)
-            pairs[at, :, j] = pool[np.column_stack([first, second.clip(max=len(pool) - 1)])][
-                :, :: directions[j]
-            ]
+            ascending = pool[np.column_stack([first, second.clip(max=len(pool) - 1)])]
+            pairs[at, :, j] = ascending if directions[j] > 0 else ascending[:, ::-1]
         return pairs
 
     def _within(self, j: int, values: np.ndarray, extent: Extent) -> np.ndarray:
