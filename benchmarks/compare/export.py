@@ -1,4 +1,4 @@
-"""How long each export takes, and how long its runtimes take: python -m benchmarks.compare.export
+"""How long an exported model takes to score rows: python -m benchmarks.compare.export
 
 PostgreSQL is timed too where TREECORE_POSTGRES holds a connection string, as under .ci/with-postgres.
 """
@@ -14,20 +14,11 @@ import onnxruntime
 import pandas as pd
 import psycopg
 
+import treecore_py as tc
 from benchmarks.compare.measure import header, race, row
-from benchmarks.suite.export import MODELS, Exports, fitted
+from benchmarks.suite.datasets import generated
 
 ROWS = 10_000
-
-
-def time_writing() -> None:
-    calls = [name for name in vars(Exports) if name.startswith("time_")]
-    header("model", "leaves", *(call.removeprefix("time_") for call in calls))
-    for name in MODELS:
-        suite = Exports()
-        suite.setup(name)
-        times, _ = race({call: partial(getattr(suite, call), name) for call in calls}, seconds=0.5)
-        row([name, suite.model.n_leaves_, *times.values()])
 
 
 def databases(frame: pd.DataFrame) -> dict[str, Any]:
@@ -48,8 +39,10 @@ def databases(frame: pd.DataFrame) -> dict[str, Any]:
 
 
 def time_scoring() -> None:
-    model, X = fitted("boosting")
-    X, options = X[:ROWS], onnxruntime.SessionOptions()
+    task = generated(20_000, 28)
+    model = tc.BoostingClassifier(1000, max_leaf_nodes=31, early_stopping=False, random_state=0)
+    model.fit(task.X, task.y)
+    X, options = task.X[:ROWS], onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(model.to_onnx().SerializeToString(), options)
     jobs: dict[str, Callable[[], Any]] = {
@@ -66,6 +59,4 @@ def time_scoring() -> None:
 
 
 if __name__ == "__main__":
-    time_writing()
-    print()
     time_scoring()

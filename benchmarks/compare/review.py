@@ -1,4 +1,7 @@
-"""SHAP values, conversion and proofs: `python -m benchmarks.compare.review [shap] [convert] [verify]`."""
+"""SHAP values, conversion and proofs, and the calls that have no peer.
+
+`python -m benchmarks.compare.review [shap] [convert] [verify] [alone]`
+"""
 
 import sys
 from functools import partial
@@ -13,8 +16,18 @@ from threadpoolctl import threadpool_limits
 import treecore_py as tc
 from benchmarks.compare.measure import header, race, row
 from benchmarks.suite.datasets import generated, public
+from benchmarks.suite.export import Exports
+from benchmarks.suite.review import MODELS, Review, Tables
 
 SECONDS = 0.3
+ALONE = [
+    *(("20,000 rows, pandas", name) for name in MODELS),
+    *(
+        (shape, "forest")
+        for shape in ("200,000 rows, NumPy", "2,000 columns", "100 classes", "10,000 levels")
+    ),
+    *((shape, "forest") for shape in ("mostly gaps", "30,000 sparse columns")),
+]
 
 
 def light(**settings: Any) -> Any:
@@ -102,12 +115,26 @@ def time_proofs() -> None:
         row([name, task.name, f"{model.n_leaves_:,}", verdicts[""].holds, 1e3 * times[""]])
 
 
+def time_alone() -> None:
+    header("table", "model", "leaves", "SHAP", "proof", "counterexample", "`rules`", "`to_sql`", "data check")
+    for shape, name in ALONE:
+        review, tables = Review(), Tables()
+        review.setup(shape, name)
+        tables.setup(shape)
+        calls = [Review.time_shap_values, Review.time_proof, Review.time_counterexample]
+        jobs = {
+            call.__name__: partial(call, review) for call in (*calls, Exports.time_rules, Exports.time_to_sql)
+        }
+        times, _ = race(jobs | {"check": partial(tables.time_data_check, shape)}, 0.05)
+        row([shape, name, f"{review.model.n_leaves_:,}", *(float(f"{1e3 * t:.2g}") for t in times.values())])
+
+
 def _side_by_side(times: dict[str, float]) -> list[Any]:
     return [1e3 * times["theirs"], 1e3 * times["ours"], f"{times['theirs'] / times['ours']:.1f}"]
 
 
 if __name__ == "__main__":
-    parts = {"shap": compare_shap, "convert": compare_converted, "verify": time_proofs}
+    parts = {"shap": compare_shap, "convert": compare_converted, "verify": time_proofs, "alone": time_alone}
     for part in sys.argv[1:] or parts:
         parts[part]()
         print()

@@ -1,41 +1,79 @@
-"""SHAP values, proofs of monotonicity and conversion."""
+"""SHAP values, proofs of monotonicity, conversion and the data check."""
 
-from sklearn.ensemble import HistGradientBoostingClassifier
+from typing import Any
+
+from sklearn.base import clone, is_classifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 
 import treecore_py as tc
-from benchmarks.suite.datasets import generated
+from benchmarks.suite.shapes import UNUSUAL, shaped
+
+SHAPES = ["200 rows, NumPy", "20,000 rows, pandas", "20,000 rows, polars", "200,000 rows, NumPy", *UNUSUAL]
+MODELS = {
+    "boosting": tc.BoostingClassifier(30),
+    "forest": tc.ForestClassifier(3),
+    "tree": tc.TreeClassifier(prune=None),
+    "oblique": tc.ForestClassifier(2, oblique=True),
+    "distributions": tc.DistributionForest(3),
+}
 
 
-class Review:
-    params = ("boosting", "forest")
-    param_names = ("model",)
+def rows_to_explain(model: Any) -> int:
+    """From 32 for large models to 200."""
+    return min(200, max(32, 500_000 // model.n_leaves_))
 
-    def setup(self, model: str) -> None:
-        task = generated(20_000, 28)
-        family, trees = (tc.BoostingClassifier, 100) if model == "boosting" else (tc.ForestClassifier, 5)
-        self.model = family(
-            n_estimators=trees, monotone_constraints=task.directions, n_jobs=1, random_state=0
-        )
-        self.model.fit(task.X, task.y)
-        self.X = task.X[:1000]
 
-    def time_shap_values(self, _: str) -> None:
-        self.model.shap_values(self.X)
+class OnShapes:
+    """Each of MODELS, with two constraints, on each shape. Only subclasses have anything to time."""
 
-    def time_one_reason_code(self, _: str) -> None:
+    params = (SHAPES, list(MODELS))
+    param_names = ("shape", "model")
+    repeat, warmup_time = (1, 3, 2.0), 0
+
+    def setup(self, shape: str, name: str) -> None:
+        table, model = shaped(shape), clone(MODELS[name])
+        model.set_params(monotone_constraints={0: +1, 1: -1}, random_state=0)
+        y = table.labels
+        if not is_classifier(model):
+            y = tc.Distributions.from_intervals(table.numbers, table.numbers + 1)
+        self.model, self.X = model.fit(table.X, y).set_params(n_jobs=1), table.X
+
+
+class Review(OnShapes):
+    def time_shap_values(self, *_) -> None:
+        self.model.shap_values(self.X[: rows_to_explain(self.model)])
+
+    def time_one_reason_code(self, *_) -> None:
         self.model.reason_codes(self.X[:1])
 
-    def time_proof(self, _: str) -> None:
+    def time_proof(self, *_) -> None:
         tc.verify_monotone(self.model)
 
-    def time_counterexample(self, _: str) -> None:
-        tc.verify_monotone(self.model, {5: +1})
+    def time_counterexample(self, *_) -> None:
+        tc.verify_monotone(self.model, {0: -1})
+
+
+class Tables:
+    params = SHAPES
+    param_names = ("shape",)
+
+    def setup(self, shape: str) -> None:
+        self.table = shaped(shape)
+
+    def time_data_check(self, _: str) -> None:
+        tc.check_monotone_data(self.table.X, self.table.labels, max_pairs=1e8, n_jobs=1)
 
 
 class Convert:
-    def setup(self) -> None:
-        task = generated(5_000, 28)
-        self.original = HistGradientBoostingClassifier().fit(task.X, task.y)
+    params = (["20,000 rows, NumPy", "2,000 columns", "100 classes"], ["boosting", "forest"])
+    param_names = ("shape", "model")
 
-    def time_convert(self) -> None:
+    def setup(self, shape: str, name: str) -> None:
+        table = shaped(shape)
+        model = (
+            HistGradientBoostingClassifier(max_iter=10) if name == "boosting" else RandomForestClassifier(6)
+        )
+        self.original = model.set_params(random_state=0).fit(table.X, table.labels)
+
+    def time_convert(self, *_) -> None:
         tc.convert(self.original)
