@@ -200,3 +200,15 @@ def test_drawn_thresholds_vary_and_still_part_the_rows_as_they_were_scored():
     assert model.score(*coarse_table(1000, seed=1)) > 0.55
     roots = {model.set_params(random_state=s).fit(X[:, :1], y).model_.trees.threshold[0] for s in range(12)}
     assert len(roots) > 5
+
+
+@pytest.mark.parametrize("n_levels", [255, 256, 3000])
+def test_batches_and_single_rows_agree_on_many_levels(n_levels):
+    rng = np.random.default_rng(0)
+    shop = rng.permutation(30_000) % n_levels
+    X = np.column_stack([np.where(rng.random(30_000) < 0.02, np.nan, shop), rng.normal(size=30_000)])
+    y = rng.normal(size=n_levels)[shop] + X[:, 1] + 2 * np.isnan(X[:, 0])
+    model = tc.BoostingRegressor(8, categorical_features=[0]).fit(X, y)
+    new = np.vstack([X[:599], [-5, 0]])
+    for call in (model.predict, model.apply):
+        np.testing.assert_array_equal(call(new), np.concatenate([call(rows) for rows in np.split(new, 60)]))

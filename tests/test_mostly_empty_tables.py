@@ -114,3 +114,14 @@ def test_every_way_of_routing_agrees(estimator, ordinary, codes, portable):
         np.testing.assert_array_equal(call(sparse.csr_array(X)), few_at_a_time)
     portable()
     np.testing.assert_array_equal(model.predict(sparse.csr_array(X)), few_at_a_time)
+
+
+@pytest.mark.parametrize("oblique", [False, True])
+def test_out_of_bag_importances_of_a_sparse_table(oblique):
+    X, score = mostly_empty()
+    forest = tc.ForestRegressor(3, max_leaf_nodes=30, oblique=oblique, oob_importances=True, random_state=0)
+    given = X.copy()
+    dense, stored = (forest.fit(form, score).oob_importances_ for form in (X, sparse.csr_array(X)))
+    np.testing.assert_array_equal(X, given)
+    assert np.count_nonzero(dense) > 10
+    np.testing.assert_allclose(stored, dense, rtol=1e-9, atol=1e-12)

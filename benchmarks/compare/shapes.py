@@ -40,7 +40,7 @@ def ratios(ours: tuple[Any, Any, Any], theirs: tuple[Any, Any, Any], which: list
     times = {"fit": first_fit}
     for call in which:
         if call != "fit" or max(first_fit.values()) < 0.3:
-            times[call] = race({name: sides[name][call] for name in sides}, 0.02)[0]
+            times[call] = race({name: sides[name][call] for name in sides}, 0.2 if call == "fit" else 0.03)[0]
     found = [times[call]["peer"] / times[call]["ours"] for call in which]
     return [f"{times['fit']['ours']:.2g}", *(f"{r:.0f}" if r >= 10 else f"{r:.2g}" for r in found)]
 

@@ -14,7 +14,8 @@ cdef class StoredCells(Columns):
     cdef const int32_t* column
     cdef const double* value
     cdef bint scatter(
-        self, const uint32_t* place, Py_ssize_t start, Py_ssize_t size, double* block, Py_ssize_t stride, bint clearing
+        self, const uint32_t* place, Py_ssize_t start, Py_ssize_t size, double* block, Py_ssize_t row_step,
+        Py_ssize_t column_step, bint clearing,
     ) noexcept nogil
 
 

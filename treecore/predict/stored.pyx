@@ -1,4 +1,4 @@
-"""The rows of a sparse table, laid out for the walk.
+"""The rows of a sparse table, laid out for prediction.
 
 `place[column]` is one more than the column's place among those that the trees use, or 0.
 """
@@ -7,7 +7,7 @@ import numpy as np
 
 
 cdef class StoredCells(Columns):
-    """A canonical SciPy CSR array. It has no columns to read, so it serves only the walk of plain splits."""
+    """A canonical SciPy CSR array. It has no columns to read, so it serves only splits on columns."""
 
     @staticmethod
     def of(table):
@@ -19,7 +19,8 @@ cdef class StoredCells(Columns):
         return self
 
     cdef bint scatter(
-        self, const uint32_t* place, Py_ssize_t start, Py_ssize_t size, double* block, Py_ssize_t stride, bint clearing
+        self, const uint32_t* place, Py_ssize_t start, Py_ssize_t size, double* block, Py_ssize_t row_step,
+        Py_ssize_t column_step, bint clearing,
     ) noexcept nogil:
         """Write some rows into a block of zeros, and say whether they are free of NaN; or make it zeros again."""
         cdef Py_ssize_t i, at
@@ -27,9 +28,9 @@ cdef class StoredCells(Columns):
         for i in range(size):
             for at in range(self.start[start + i], self.start[start + i + 1]):
                 if place[self.column[at]]:
-                    block[place[self.column[at]] - 1] = 0 if clearing else self.value[at]
+                    block[(place[self.column[at]] - 1) * column_step] = 0 if clearing else self.value[at]
                     whole &= self.value[at] == self.value[at]
-            block += stride
+            block += row_step
         return whole
 
 

@@ -314,12 +314,12 @@ cdef class Walker:
             while start < stop:
                 walks.first_row, size = start, min(block_rows, stop - start)
                 if cells is not None:
-                    walks.plain = cells.scatter(self.place, start, size, block, stride, False) and self.plain
+                    walks.plain = cells.scatter(self.place, start, size, block, stride, 1, False) and self.plain
                 elif not in_place:
                     walks.plain = self.copy_rows(columns, start, size, block) and self.plain
                 self.walk_block(&walks, size, last_tree, target, sums, aggregates, slopes)
                 if cells is not None:
-                    cells.scatter(self.place, start, size, block, stride, True)
+                    cells.scatter(self.place, start, size, block, stride, 1, True)
                 start += size
         free(block)
 

@@ -58,12 +58,12 @@ def for_size(n_rows: int, given: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def choose_settings(given: dict[str, Any], n_rows: int, validated: bool) -> Settings:
+def choose_settings(given: dict[str, Any], n_rows: int, validated: bool, classifies: bool) -> Settings:
     """`validated` says whether a validation set was given."""
     stopping = given["early_stopping"]
     open_ended = given["n_estimators"] is None and bool(stopping)
     automatic = for_size(n_rows, given) if open_ended else FAMILIAR
-    if "loss" not in given:  # a classifier: where rows are nearly sure, their hessians alone restrain nothing
+    if classifies:  # where rows are nearly sure, their hessians alone restrain nothing
         automatic = automatic | {"l2_regularization": L2}
     chosen: dict[str, Any] = {
         name: value if given[name] == "auto" else given[name] for name, value in automatic.items()

@@ -91,7 +91,9 @@ class Boosting(Estimator):
                 "which mix columns in one key"
             )
         given = self.get_params(deep=False)
-        settings = choose_settings(given, inputs.table.n_rows, validation is not None)
+        settings = choose_settings(
+            given, inputs.table.n_rows, validation is not None, isinstance(self, Classifier)
+        )
         chosen = type(self).__new__(type(self))
         chosen._set_parameters(given | settings.parameters)
         predictors = chosen._predictors(

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from joblib.parallel import get_active_backend
+from scipy import sparse
 from sklearn.utils.parallel import Parallel, delayed
 
 from treecore.sampling import bootstrap, seed_at, uniforms
@@ -124,6 +125,28 @@ def out_of_bag_scores(model: Model, table: Encoded, bags: Bags, n_threads: int) 
     return np.divide(sums, counts, out=np.full_like(sums, np.nan), where=counts > 0)
 
 
+def shuffles(table: Encoded, columns: np.ndarray, order: np.ndarray) -> Iterator[tuple[int, Any, Encoded]]:
+    """For each column in turn, the rows that change and those rows with it in `order`. Writes to `table`."""
+    for j, column in zip(columns, table.select(columns).each_column(), strict=True):
+        intact = column.copy()
+        column[:] = intact[order]
+        yield j, slice(None), table
+        column[:] = intact
+
+
+def sparse_shuffles(
+    table: Encoded, columns: np.ndarray, order: np.ndarray
+) -> Iterator[tuple[int, Any, Encoded]]:
+    for j, column in zip(columns, table.select(columns).each_column(), strict=True):
+        at = np.flatnonzero(column[order] != column)
+        if len(at):
+            others = table.data[at]
+            others.data[others.indices == j] = 0
+            cells = column[order[at]], np.full(len(at), j), np.arange(len(at) + 1)
+            changed = others + sparse.csr_array(cells, others.shape)
+            yield j, at, Encoded(changed, len(at), None if table.linked is None else table.linked.take(at))
+
+
 def out_of_bag_importances(
     model: Model, table: Encoded, target: Target, bags: Bags, n_threads: int
 ) -> np.ndarray:
@@ -133,18 +156,14 @@ def out_of_bag_importances(
         rows, result = bags.left_out(tree), np.zeros(len(model.schema.columns))
         if len(rows) == 0:
             return result
-        part = table.take(rows)
-        columns = [np.ascontiguousarray(column) for column in part.each_column()]
-        weights = None if target.weights is None else target.weights[rows]
-        shuffle = np.argsort(uniforms(bags.tree_seed(tree), 0, len(rows)))
-
-        def loss(own: list[np.ndarray]) -> float:
-            scores = tree_scores(model, Encoded(own, len(rows), part.linked), tree)
-            return np.average(target.errors(scores, rows), weights=weights)
-
-        intact = loss(columns)
-        for j in columns_used(model.trees, tree):
-            result[j] = loss([*columns[:j], columns[j][shuffle], *columns[j + 1 :]]) - intact
+        part, shuffle = table.take(rows), np.argsort(uniforms(bags.tree_seed(tree), 0, len(rows)))
+        weights = np.ones(len(rows)) if target.weights is None else target.weights[rows]
+        intact = target.errors(tree_scores(model, part, tree), rows)
+        for j, at, changed in (sparse_shuffles if part.sparse else shuffles)(
+            part, columns_used(model.trees, tree), shuffle
+        ):
+            rise = target.errors(tree_scores(model, changed, tree), rows[at]) - intact[at]
+            result[j] = np.sum(rise * weights[at]) / weights.sum()
         return result
 
     return np.mean(list(each_tree(rises, len(model.trees), n_threads)), axis=0)

@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 
 BYTE = 256
 FEWEST_BLOCK_ROWS = 48  # the block kernel's cost is that of 256 rows, however few there are
-STEPS_PER_AXIS = 0.5  # of a walk, in the time that the block kernel takes to bin one of a row's values
+MOST_SET_BITS = 1 << 29  # the block kernel keeps a bit for each level of each split on a category
+STEPS_PER_AXIS = 0.2  # of a walk, in the time that the block kernel takes to bin one of a row's values
 SERIAL_WALKS = 150_000  # rows times trees below which a second thread costs more than it saves
 WALKS_PER_CALL = 4_000_000  # keeps Ctrl-C prompt
 
@@ -62,15 +63,15 @@ class Predictor:
         if self.derived or np.diff(trees.start).max(initial=0) >= 2 * BYTE:
             return None
         splits = np.flatnonzero(trees.kind != LEAF)
+        if levels[trees.feature[splits]].sum() > MOST_SET_BITS:
+            return None
         splits = splits[np.argsort(trees.feature[splits], kind="stable")]
         used, first = np.unique(trees.feature[splits], return_index=True)
         axis_of, bin_of = np.zeros((2, len(trees.kind)), np.int64)
         columns: list[int] = []
         edges: list[np.ndarray] = []
         for column, nodes in zip(used.tolist(), np.split(splits, first)[1:], strict=True):
-            if levels[column] >= BYTE or np.any(
-                trees.kind[nodes] != (SUBSET if levels[column] else THRESHOLD)
-            ):
+            if np.any(trees.kind[nodes] != (SUBSET if levels[column] else THRESHOLD)):
                 return None
             if levels[column]:
                 axis_of[nodes], bin_of[nodes] = len(columns), trees.threshold[nodes]
@@ -83,7 +84,7 @@ class Predictor:
             columns += [column] * len(parts)
             edges += parts
         bins = Bins(np.array(columns, np.int64), levels[columns], Lists.of(edges), self.codes)
-        return BlockPredictor(trees, bins, axis_of, bin_of)
+        return BlockPredictor(trees, len(levels), bins, axis_of, bin_of)
 
     def keys(self, table: Encoded, columns: Columns) -> tuple[Keys | None, Keys | None, Keys | None]:
         """Evaluators of the oblique sums, the aggregates and the linear leaves, for one thread."""
@@ -125,7 +126,7 @@ class Predictor:
     ) -> None:
         walker, n_trees = self._walker, last - first
         steps = n_trees * walker.depth
-        whole = n_trees == self.n_trees and table.n_rows >= FEWEST_BLOCK_ROWS and not table.sparse
+        whole = n_trees == self.n_trees and table.n_rows >= FEWEST_BLOCK_ROWS
         blocks = self._blocks if whole and steps > STEPS_PER_AXIS * walker.n_used else None
 
         def work(rows: tuple[int, int]) -> None:
