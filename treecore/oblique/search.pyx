@@ -2,6 +2,7 @@
 
 from libc.math cimport INFINITY, fabs, log10, sqrt
 from libc.stdint cimport int8_t, int32_t, int64_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
 from treecore.columns cimport FLOAT64, Strided
 from treecore.cpu cimport AVX2, PORTABLE, avx2
@@ -11,12 +12,10 @@ from treecore.memory cimport Growing, Scratch
 from treecore.oblique.block cimport LANES, Block, column_of, panels, standardise
 from treecore.oblique.decimals cimport rounded
 from treecore.oblique.nnls cimport Nnls, Term
-from treecore.oblique.sums cimport Terms, evaluate
+from treecore.oblique.sums cimport SparseRows, Terms, evaluate, evaluate_sparse
 from treecore.oblique.table cimport Table
-from treecore.rule cimport Lists
 
 cdef enum:
-    SPARSE_ROWS = 128
     DIGITS = 3
     MOST_EXTRA_DIGITS = 12
     COLUMN_DRAWS = 0x0B11  # sets this search's draws apart from the splitter's, which has the same seed
@@ -54,7 +53,7 @@ cdef class SumSearch(KeySearch):
     cdef double* means
     cdef double* scales
     cdef Strided* views
-    cdef Lists no_codes
+    cdef SparseRows sparse
     cdef Growing start, column, weight, gap_value  # the kept sums, then the candidate
     cdef Py_ssize_t n_kept
     cdef int direction
@@ -62,7 +61,7 @@ cdef class SumSearch(KeySearch):
     def __cinit__(self, Table table not None, directions, Settings settings):
         cdef Py_ssize_t j, width = table.n_columns
         self.scratch, self.table, self.settings = Scratch(), table, settings
-        self.solver = Nnls(max(settings.most_rows, SPARSE_ROWS), settings.n_drawn, settings.most_terms)
+        self.solver = Nnls(settings.most_rows, settings.n_drawn, settings.most_terms)
         self.directions = <const int8_t*>self.scratch.hold(directions, "i1")
         self.drawn = <int32_t*>self.scratch.zeros(2 * width, sizeof(int32_t))
         self.place = self.drawn + width
@@ -70,10 +69,13 @@ cdef class SumSearch(KeySearch):
         self.root = self.share + settings.most_rows
         self.means = <double*>self.scratch.zeros(2 * self.solver.stride, sizeof(double))
         self.scales = self.means + self.solver.stride
-        self.no_codes.start = <const int64_t*>self.scratch.zeros(width + 1, sizeof(int64_t))
-        self.views = <Strided*>self.scratch.zeros(width, sizeof(Strided))
-        for j in range(width):
-            self.views[j] = Strided(<const char*>(table.values + j), width * sizeof(double), FLOAT64)
+        if table.row_start == NULL:
+            self.views = <Strided*>self.scratch.zeros(width, sizeof(Strided))
+            for j in range(width):
+                self.views[j] = Strided(<const char*>(table.values + j), width * sizeof(double), FLOAT64)
+        else:
+            row = <double*>memcpy(self.scratch.zeros(width, sizeof(double)), table.absent, width * sizeof(double))
+            self.sparse = SparseRows(table.row_start, table.column, table.values, table.absent, row)
         self.start, self.column = Growing("i8"), Growing("i4")
         self.weight, self.gap_value = Growing("f8"), Growing("f8")
         self.start.append([0])
@@ -117,28 +119,9 @@ cdef class SumSearch(KeySearch):
             <const double*>self.gap_value.data + start[0],
         )
         if self.table.row_start == NULL:
-            evaluate(&terms, self.views, &self.no_codes, rows, size, out)
+            evaluate(&terms, self.views, NULL, rows, size, out)
         else:
-            self.fill_sparse(&terms, rows, size, out)
-
-    cdef void fill_sparse(
-        self, const Terms* terms, const uint32_t* rows, Py_ssize_t size, double* out
-    ) noexcept nogil:
-        """Make the sum's columns dense, a few rows at a time, and evaluate it on those."""
-        cdef uint32_t positions[SPARSE_ROWS]
-        cdef Block block = Block(self.solver.block.cells, 0, terms.size)
-        cdef Py_ssize_t t, done = 0
-        for t in range(SPARSE_ROWS):
-            positions[t] = t
-        while done < size:
-            block.n_rows = min(size - done, SPARSE_ROWS)
-            self.table.gather(rows + done, terms.column, terms.size, &block, self.place)
-            for t in range(terms.size):
-                self.views[terms.column[t]] = Strided(
-                    <const char*>column_of(&block, t), LANES * sizeof(double), FLOAT64
-                )
-            evaluate(terms, self.views, &self.no_codes, positions, block.n_rows, out + done)
-            done += block.n_rows
+            evaluate_sparse(&terms, &self.sparse, NULL, rows, size, out)
 
     cdef void draw_columns(self, uint64_t seed) noexcept nogil:
         cdef Py_ssize_t j, other, width = self.table.n_columns

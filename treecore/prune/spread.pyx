@@ -1,11 +1,9 @@
-"""How the rows of each node spread about its mean or its plane. Runs are given as in `treecore.runs`."""
+"""What the rows of each node sum to, and how they spread. Runs are given as in `treecore.runs`."""
 
 import numpy as np
 
-from libc.math cimport fabs, isnan, log
+from libc.math cimport fabs, log
 from libc.stdint cimport int32_t, int64_t, uint32_t
-
-from treecore.keys cimport Keys
 
 
 def run_losses(
@@ -57,56 +55,3 @@ def merge_up(const int32_t[::1] child, const double[::1] weight, double[:, ::1] 
                 step = means[left + 1, k] - means[left, k]
                 means[node, k] = (1 - share) * means[left, k] + share * means[left + 1, k]
                 squares[node] += weight[left] * share * step * step
-
-
-def run_moments(
-    const int64_t[:] start, const int64_t[:] count, const uint32_t[::1] rows, const double[::1] weights,
-    const double[:, ::1] values,
-):
-    """Weighted means (runs, width) and sums of products about them (runs, width, width).
-
-    NaN stands for the mean. A column that has nothing else in a run has the mean NaN, and products of 0.
-    """
-    cdef Py_ssize_t width = values.shape[1], run, i, j, k
-    results = np.zeros((start.shape[0], width)), np.zeros((start.shape[0], width, width))
-    cdef double[:, ::1] means = results[0]
-    cdef double[:, :, ::1] products = results[1]
-    cdef double[::1] own = np.empty(width)
-    cdef const double* row
-    cdef double* line
-    cdef double factor
-    with nogil:
-        for run in range(start.shape[0]):
-            own[:] = 0
-            for i in range(start[run], start[run] + count[run]):
-                row = &values[rows[i], 0]
-                for j in range(width):
-                    own[j] += 0 if isnan(row[j]) else weights[i]
-                    means[run, j] += 0 if isnan(row[j]) else weights[i] * row[j]
-            for j in range(width):
-                means[run, j] /= own[j]
-            for i in range(start[run], start[run] + count[run]):
-                row = &values[rows[i], 0]
-                for j in range(width):
-                    own[j] = 0 if isnan(row[j]) else row[j] - means[run, j]
-                for j in range(width):
-                    line, factor = &products[run, j, 0], weights[i] * own[j]
-                    for k in range(j + 1):
-                        line[k] += factor * own[k]
-            for j in range(width):
-                for k in range(j):
-                    products[run, k, j] = products[run, j, k]
-    return results
-
-
-def own_keys(Keys keys not None, const int64_t[::1] rules, const int64_t[::1] rows):
-    """The key of each of `rows` under the rule beside it."""
-    result = np.empty(rules.shape[0])
-    cdef double[::1] out = result
-    cdef Py_ssize_t i
-    cdef uint32_t row
-    with nogil:
-        for i in range(rules.shape[0]):
-            row = rows[i]
-            keys.fill(rules[i], &row, 1, &out[i])
-    return result

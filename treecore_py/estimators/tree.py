@@ -244,6 +244,15 @@ class TreeClassifier(Classifier, Tree):
         objective = ClassObjective(target) if costs is None else CostObjective(target, costs)
         return self._fit(inputs, objective, X, y, rows)
 
+    @predicts_large
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class; the median one if classes are ordered; the cheapest if there are costs."""
+        model, trees = self._model, self._model.trees
+        rows = trees.feature.take(self.apply(X))
+        if len(rows) < len(trees.values):
+            return self._labels(model, trees.values.take(rows, axis=0))
+        return self._labels(model, trees.values).take(rows)
+
 
 @stored
 class TreeRegressor(Regressor, Tree):

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from treecore.columns import Columns
+from treecore.oblique.planes import Moments, own_keys
 from treecore.oblique.sums import SumKeys
-from treecore.prune.spread import own_keys, run_moments
 from treecore_py.growth.grower import Grown
 from treecore_py.growth.objectives import NumberObjective, Scorer, falls
 from treecore_py.growth.oblique import dense_numbers, ordered_columns
@@ -41,9 +41,9 @@ class LinearObjective(NumberObjective):
     def fill(self, grown: Grown, source: np.ndarray, tree: Trees) -> tuple[Trees, np.ndarray]:
         nodes = grown.runs(source)
         columns, chosen = self._choose_columns(tree)
-        table = np.ascontiguousarray(np.column_stack([chosen, self.y]))
-        root = Runs(nodes.start[:1], nodes.size[:1], nodes.rows, nodes.weights)
-        spread = np.sqrt(np.diagonal(run_moments(*root, table)[1][0]) / tree.weight[0])
+        table = np.column_stack([chosen, self.y])
+        root = Moments(table).of(nodes.start[:1], nodes.size[:1], nodes.rows, nodes.weights)[1][0]
+        spread = np.sqrt(np.diagonal(root) / tree.weight[0])
         spread[(spread < 1 / LARGEST) | (np.arange(len(spread)) == len(columns))] = 1
         slopes, means, risk = fit_nodes(tree, nodes, table / spread)
         slopes, fills = slopes * self.unit / spread[:-1], means[:, :-1] * spread[:-1]
@@ -79,12 +79,12 @@ def fit_nodes(tree: Trees, nodes: Runs, table: np.ndarray) -> tuple[np.ndarray, 
     """Each node's slopes, means and squared error. The response is the last column of `table`."""
     size, width = len(tree.kind), table.shape[1]
     slopes, means, risk = np.zeros((size, width - 1)), np.zeros((size, width)), np.zeros(size)
-    level = np.zeros(1, np.intp)
+    level, moments = np.zeros(1, np.intp), Moments(table)
     while len(level):
         for first, last in runs(len(level), NODES_AT_ONCE):
             check_stop()
             own = level[first:last]
-            found, products = run_moments(nodes.start[own], nodes.size[own], nodes.rows, nodes.weights, table)
+            found, products = moments.of(nodes.start[own], nodes.size[own], nodes.rows, nodes.weights)
             means[own] = np.where(np.isnan(found), means[own], found)
             slopes[own], risk[own] = refit(slopes[own], products, nodes.size[own], tree.weight[own])
         parents = level[tree.kind[level] != LEAF].repeat(2)

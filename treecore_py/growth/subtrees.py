@@ -13,7 +13,7 @@ from treecore.nodes import NODE, Nodes
 from treecore.prune.links import weakest_links
 from treecore_py.model.checks import check_array, require
 from treecore_py.model.model import Model
-from treecore_py.model.predictor import count_levels
+from treecore_py.model.predictor import count_levels, missing_codes
 from treecore_py.model.trees import AGGREGATE, LEAF, Trees
 from treecore_py.storage import stored
 
@@ -127,7 +127,8 @@ class Subtrees:
             table = self._table.take(kept)
             table["child"] = child
             nodes = Nodes(table, self.tree.subsets.start, self.tree.subsets.items)
-            Projector(*self._columns, by_rank=self.by_rank).project(
+            n_codes, n_levels = np.diff(missing_codes(self.full.schema).start), count_levels(self.full.schema)
+            Projector(n_codes, n_levels, by_rank=self.by_rank).project(
                 nodes, np.zeros(1, np.int64), values, None
             )
         return values
@@ -156,11 +157,6 @@ class Subtrees:
             arrays[name][child == 0] = 0
         start = np.array([0, len(kept)], np.int64)
         return replace(self.tree, start=start, child=child, **arrays).without_unused_rules()
-
-    @cached_property
-    def _columns(self) -> tuple[np.ndarray, np.ndarray]:
-        n_codes = np.diff(self.full.predictor.codes.start)
-        return np.array(n_codes, np.int32), np.array(count_levels(self.full.schema), np.int32)
 
     @cached_property
     def _table(self) -> np.ndarray:

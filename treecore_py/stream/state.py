@@ -155,10 +155,11 @@ class Stream:
         self._count(table, self.first_labels, self.first_weights, rules)
 
     def _renew_stale_bins(self, rules: Rules) -> None:
-        fresh = Binning.learn(self.schema, Encoded(self.sample, SAMPLE), rules.max_bins, 1)
-        excess = fullest_bins(self.binning, self.sample) - fullest_bins(fresh, self.sample)
-        if excess.max() > STALE_SHARE * SAMPLE:
-            self._set_bins(fresh)
+        improved = fullest_bins(self.binning, self.sample) - STALE_SHARE * SAMPLE  # what new bins must beat
+        if improved.max() > 0:
+            fresh = Binning.learn(self.schema, Encoded(self.sample, SAMPLE), rules.max_bins, 1)
+            if (fullest_bins(fresh, self.sample) < improved).any():
+                self._set_bins(fresh)
 
     def _count(self, table: Encoded, labels: np.ndarray, weights: np.ndarray, rules: Rules) -> None:
         nodes, columns, row = Nodes(self.nodes, self.subsets.start, self.subsets.items), table.columns(), 0
