@@ -7,7 +7,7 @@ import numpy as np
 
 
 cdef class StoredCells(Columns):
-    """A canonical SciPy CSR array. It has no columns to read, so it serves only splits on columns."""
+    """A canonical SciPy CSR array. It has no columns to read, so only prediction takes it."""
 
     @staticmethod
     def of(table):

@@ -297,7 +297,7 @@ cdef class Walker:
             <double*>(address(out) if out.itemsize == 8 else NULL), <int32_t*>address(out), out.shape[1], first_tree
         )
         cdef StoredCells cells = columns if isinstance(columns, StoredCells) else None
-        if cells is not None and self.follows_zeros:
+        if cells is not None and self.follows_zeros and sums is None and slopes is None:
             self.sweep_all(cells, start, stop, last_tree, target)
             return
         cdef bint in_place = cells is None and CELLS_PER_STEP * self.depth * (last_tree - first_tree) < self.n_used

@@ -113,11 +113,11 @@ class Predictor:
 
     def route(self, table: Encoded, out: np.ndarray, first: int, last: int, n_jobs: int | None = 1) -> None:
         """Add trees `first:last` to C-ordered float64 scores, or write their leaves to an int32 array."""
-        if self.derived or (table.n_rows >= FEWEST_BLOCK_ROWS and not table.sparse):
+        if table.sparse:
+            self._route(table, StoredCells.of(table.data), out, first, last, n_jobs)
+        elif self.derived or table.n_rows >= FEWEST_BLOCK_ROWS:
             for rows, block in table.blocks():
                 self._route(block, block.columns(), out[rows], first, last, n_jobs)
-        elif table.sparse:
-            self._route(table, StoredCells.of(table.data), out, first, last, n_jobs)
         else:
             self._walker.run(table.columns(), 0, table.n_rows, first, last, out)
 
