@@ -98,7 +98,7 @@ def test_infinities_overflow_and_no_values():
     np.testing.assert_array_equal(found["count(t)"], [3, 2, 2, 2, 1, 0, 3, 2])
 
 
-@pytest.mark.parametrize("size", [30, 49, 3000])
+@pytest.mark.parametrize("size", [30, 65, 3000])
 def test_cutoffs_among_times_of_every_magnitude(size):
     rng = np.random.default_rng(0)
     times = rng.choice([-1, 0, 1], size) * 2.0 ** rng.integers(-1000, 1000, size) ** rng.integers(0, 2, size)

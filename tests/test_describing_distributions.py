@@ -117,6 +117,16 @@ def test_a_long_table_follows_the_order_of_the_predictors(table):
         Distributions.from_frame(lines, "to", "x", order=["a", "c"])
 
 
+def test_keys_of_a_long_table_match_as_those_of_linked_tables_do():
+    lines = pd.DataFrame({"shop": [7, 8, 7, None], "day": ["mo", "mo", "tu", "mo"], "x": [1, 2, 4, 8]})
+    pairs = Distributions.from_frame(lines, ["shop", "day"], "x", order=[(7, "tu"), (8, "mo"), (7, "tu")])
+    assert_array_equal(pairs.mean(), [4, 2, 4])
+    with pytest.raises(ValueError, match=r"'shop' in order holds text.*same type"):
+        Distributions.from_frame(lines, "shop", "x", order=["7", "eight"])
+    with pytest.raises(ValueError, match=r"key \(None, 'mo'\) is empty"):
+        Distributions.from_frame(lines, ["shop", "day"], "x", order=lines)
+
+
 def test_rows_are_indexed_like_an_array():
     y = Distributions.from_samples(samples(9)[0])
     means = y.mean()
@@ -130,8 +140,9 @@ def test_rows_are_indexed_like_an_array():
 
 
 def test_later_changes_to_the_input_do_not_reach_the_distributions():
-    values = np.array([[1.0, 2.0]])
+    values = np.array([[2.0, 1.0]])
     y = Distributions.from_samples(values)
+    assert values.tolist() == [[2, 1]]
     values[:] = np.nan
     assert y.mean() == 1.5
 

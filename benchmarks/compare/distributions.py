@@ -1,6 +1,6 @@
 """Distribution trees and forests beside multi-output scikit-learn and quantile-forest.
 
-python -m benchmarks.compare.distributions [speed] [accuracy] [numbers] [losses]
+python -m benchmarks.compare.distributions [speed] [accuracy] [groups] [numbers] [losses]
 """
 
 import pickle
@@ -18,10 +18,9 @@ from sklearn.tree import DecisionTreeRegressor
 import treecore_py as tc
 from benchmarks.compare.measure import header, race, row
 from benchmarks.suite import datasets
-from benchmarks.suite.distributions import generated, generated_numbers, public
+from benchmarks.suite.distributions import DECILES, generated, generated_numbers, public
 
 HUNDRED = (np.arange(100) + 0.5) / 100
-DECILES = np.arange(1, 10) / 10
 
 
 class MultiOutput:
@@ -70,11 +69,14 @@ def speed():
             row([name, len(y), trees, threads, *times.values(), times["peer"] / times["ours"], sizes])
 
 
-def cross_validated(model, X, y, groups):
+def cross_validated(model, X, y, groups, inner_groups=None):
     """The squared W2 error over five folds, as a share of that of the barycentre of all rows."""
-    folds = GroupKFold(5, shuffle=True, random_state=0).split(X, groups=groups)
-    take = X.iloc if isinstance(X, pd.DataFrame) else X
-    error = sum(squared_w2(y[b], model.fit(take[a], y[a]).predict(take[b])) for a, b in folds)
+    take, error = X.iloc if isinstance(X, pd.DataFrame) else X, 0
+    for a, b in GroupKFold(5, shuffle=True, random_state=0).split(X, groups=groups):
+        if inner_groups is not None:
+            inner = GroupKFold(10, shuffle=True, random_state=0).split(a, groups=inner_groups[a])
+            model.set_params(cv=list(inner))
+        error += squared_w2(y[b], model.fit(take[a], y[a]).predict(take[b]))
     nothing = np.zeros((len(y), 1))
     return error / squared_w2(y, tc.DistributionTree(prune=None).fit(nothing, y).predict(nothing))
 
@@ -102,6 +104,17 @@ def accuracy():
     peer, ours = (squared_w2(y[20_000:], f.fit(X[:20_000], y[:20_000]).predict(X[20_000:])) for f in forests)
     sizes = len(pickle.dumps(forests[1])) / len(pickle.dumps(forests[0].model))
     print(f"\ngenerated, 20,000 rows, 100 trees: error ratio {ours / peer:.4g}, size ratio {sizes:.3g}")
+
+
+def groups():
+    """The size that suits new days is not the size that suits other routes on the days seen."""
+    header("rows scored", "default folds", "folds by day")
+    X, y, days = public("flight_delays")
+    for title, outer in {"on new days": days, "on the days seen": np.arange(len(y))}.items():
+        errors = [
+            cross_validated(tc.DistributionTree(random_state=0), X, y, outer, inner) for inner in (None, days)
+        ]
+        row([title, *errors])
 
 
 def number_tables():
@@ -173,7 +186,7 @@ def losses():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, accuracy, numbers, losses)}
+    parts = {part.__name__: part for part in (speed, accuracy, groups, numbers, losses)}
     for part in sys.argv[1:] or parts:
         parts[part]()
         print()

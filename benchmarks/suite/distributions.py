@@ -1,10 +1,20 @@
 """Trees and forests whose response is a distribution."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 import treecore_py as tc
 from benchmarks.suite import datasets
+from benchmarks.suite.calls import TREES, EveryCall
+from benchmarks.suite.shapes import SHAPES, Shaped, shaped
+
+MODELS = ["tree", "forest", "forest of numbers"]
+TABLES = [*(shape for shape in SHAPES if shape != "100 classes"), "a million samples"]
+RESPONSES = ["200 rows", "20,000 rows", "200,000 rows", "a million samples"]
+DECILES = np.arange(1, 10) / 10
 
 
 def generated(rows: int, columns: int = 10, seed: int = 0) -> tuple[np.ndarray, tc.Distributions]:
@@ -39,6 +49,62 @@ def public(name: str) -> tuple[pd.DataFrame, tc.Distributions, np.ndarray]:
     y = tc.Distributions.from_frame(lines, "unit_id", value, order=X["id"], weight=response.get("weight"))
     groups = X.groupby(about.get("group", "id")).ngroup().to_numpy()
     return X.drop(columns=["id", *about.get("not_predictors", [])]), y, groups
+
+
+def samples_around(centres: np.ndarray, giant: bool) -> list[np.ndarray]:
+    """Samples of 20 to 60 values. With `giant`, the first has a million."""
+    rng = np.random.default_rng(len(centres))
+    sizes = rng.integers(20, 61, len(centres))
+    sizes[0] = 1_000_000 if giant else sizes[0]
+    return np.split(np.repeat(centres, sizes) + rng.standard_normal(sizes.sum()), np.cumsum(sizes)[:-1])
+
+
+def case(shape: str, model: str) -> tuple[Any, Shaped, Any]:
+    """One of MODELS, a table and its response."""
+    giant = shape == "a million samples"
+    table = shaped("20,000 rows, NumPy" if giant else shape)
+    if model == "tree":
+        estimator = tc.DistributionTree(prune=None, min_samples_leaf=3, n_jobs=2)
+    else:
+        estimator = tc.DistributionForest(TREES, min_samples_leaf=3, n_jobs=2, random_state=0)
+    if model == "forest of numbers":
+        return estimator, table, table.numbers
+    return estimator, table, tc.Distributions.from_samples(samples_around(table.numbers, giant))
+
+
+class Responses:
+    """Two sets of samples of one of RESPONSES, the histograms of the first, and the calls on them."""
+
+    def __init__(self, shape: str) -> None:
+        giant = shape == "a million samples"
+        n_rows = 200 if giant else int(shape.split()[0].replace(",", ""))
+        self.samples = samples_around(np.linspace(-1, 1, n_rows), giant)
+        self.others = [2 * sample[1:] for sample in self.samples]
+        self.a, self.b = map(tc.Distributions.from_samples, (self.samples, self.others))
+        self.edges = np.linspace(-8, 8, 41)
+        self.counts = self.a.histogram(self.edges)
+        keys = np.repeat(np.arange(n_rows), list(map(len, self.samples)))
+        self.lines = pd.DataFrame({"key": keys, "value": np.concatenate(self.samples)})
+        self.lines = self.lines.sample(frac=1, random_state=0)
+
+    def calls(self) -> dict[str, Callable[[], Any]]:
+        keys = np.arange(len(self.a))
+        return {
+            "from_samples": lambda: tc.Distributions.from_samples(self.samples),
+            "from_frame": lambda: tc.Distributions.from_frame(self.lines, "key", "value", order=keys),
+            "from_histograms": lambda: tc.Distributions.from_histograms(self.edges, self.counts),
+            "quantile": lambda: self.a.quantile(DECILES),
+            "cdf": lambda: self.a.cdf(DECILES),
+            "wasserstein": lambda: tc.wasserstein(self.a, self.b, p=1),
+        }
+
+
+class EveryShape(EveryCall):
+    params = (TABLES, MODELS)
+
+    def prepare(self, shape: str, model: str) -> tuple[Any, Any, Any]:
+        estimator, table, y = case(shape, model)
+        return estimator, table.X, y
 
 
 class Forests:
@@ -77,9 +143,12 @@ class PrunedTree:
         tc.DistributionTree(criterion=criterion, n_jobs=1, random_state=0).fit(self.X, self.y)
 
 
-class Distances:
-    def setup(self) -> None:
-        self.a, self.b = generated(50_000)[1], generated(50_000, seed=1)[1]
+class Describing:
+    params = (RESPONSES, ["from_samples", "from_frame", "from_histograms", "quantile", "cdf", "wasserstein"])
+    param_names = ("shape", "call")
 
-    def time_wasserstein(self) -> None:
-        tc.wasserstein(self.a, self.b)
+    def setup(self, shape: str, call: str) -> None:
+        self.call = Responses(shape).calls()[call]
+
+    def time_call(self, *_: object) -> None:
+        self.call()

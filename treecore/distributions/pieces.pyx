@@ -3,21 +3,52 @@
 import numpy as np
 
 from libc.math cimport fabs, fma, nextafter, sqrt
-from libc.string cimport memmove
+from libc.string cimport memcmp, memmove
+
+from treecore.draws cimport draw
+from treecore.memory cimport address
 
 
 cdef inline Py_ssize_t count_below(
     const double* items, Py_ssize_t size, double limit, bint equal
 ) noexcept nogil:
     """How many of the ascending items are below `limit`, or with `equal` not above it."""
-    cdef Py_ssize_t middle, count = 0
-    while count < size:
-        middle = (count + size) >> 1
-        if items[middle] < limit or (equal and items[middle] == limit):
-            count = middle + 1
-        else:
-            size = middle
-    return count
+    cdef Py_ssize_t half, count = 0
+    while size > 1:
+        half = size >> 1
+        count += half if (items[count + half] <= limit if equal else items[count + half] < limit) else 0
+        size -= half
+    return count + (items[count] <= limit if equal else items[count] < limit)
+
+
+cdef inline Py_ssize_t piece_at(const Row* row, double level, Py_ssize_t guess) noexcept nogil:
+    """The first piece that reaches `level`: `guess` if rows share their levels, or where equal steps put it."""
+    if guess < row.size and begin(row, guess) < level <= row.level[guess]:
+        return guess
+    guess = min(<Py_ssize_t>(level * (1 - 1e-15) * row.size), row.size - 1)
+    if begin(row, guess) < level <= row.level[guess]:
+        return guess
+    return count_below(row.level, row.size, level, False)
+
+
+cdef class Twins:
+    """Finds an earlier row with the very same pieces, as a tree's predictions for one leaf have."""
+
+    cdef Reader reader
+    cdef int64_t[::1] slots
+
+    def __cinit__(self, Reader reader):
+        self.reader, self.slots = reader, np.zeros(1 << min(int(reader.n_rows).bit_length(), 15), np.int64)
+
+    cdef inline bint copy(self, Py_ssize_t i, double* out, Py_ssize_t width) noexcept nogil:
+        """Copy such a row's `width` results to row i of `out`, if there is one."""
+        cdef const int64_t* index = self.reader.index
+        cdef int64_t* slot = &self.slots[draw(0, index[3 * i + 1]) & (self.slots.shape[0] - 1)]
+        if slot[0] < i and memcmp(index + 3 * slot[0], index + 3 * i, 3 * sizeof(int64_t)) == 0:
+            memmove(out + i * width, out + slot[0] * width, width * sizeof(double))
+            return True
+        slot[0] = i
+        return False
 
 
 cdef inline bint insert(double* levels, Py_ssize_t size, Py_ssize_t* at, double level) noexcept nogil:
@@ -135,14 +166,19 @@ cdef class Reader:
         """(rows, levels): the least value whose cumulative probability reaches each level in [0, 1]."""
         result = np.empty((self.n_rows, levels.shape[0]))
         cdef double[:, ::1] out = result
+        cdef int64_t[::1] pieces = np.zeros(levels.shape[0], np.int64)
+        cdef double* results = <double*>address(result)
+        cdef Twins twins = Twins(self)
         cdef Py_ssize_t i, j, k
+        cdef bint shared
         cdef Row row
         with nogil:
             for i in range(self.n_rows):
-                row, k = self.row(i), 0
+                if twins.copy(i, results, levels.shape[0]):
+                    continue
+                row, shared = self.row(i), self.index[3 * i] == self.index[3 * max(i - 1, 0)]
                 for j in range(levels.shape[0]):
-                    if not begin(&row, k) < levels[j] <= row.level[k]:
-                        k = count_below(row.level, row.size, levels[j], False)
+                    pieces[j] = k = piece_at(&row, levels[j], pieces[j] if shared else row.size)
                     out[i, j] = row.high[row.size - 1] if levels[j] == 1 else quantile_in(&row, k, levels[j])
         return result
 
@@ -150,10 +186,14 @@ cdef class Reader:
         """(rows, limits): the probability of a value that is not above each limit."""
         result = np.empty((self.n_rows, limits.shape[0]))
         cdef double[:, ::1] out = result
+        cdef double* results = <double*>address(result)
+        cdef Twins twins = Twins(self)
         cdef Py_ssize_t i, j
         cdef Row row
         with nogil:
             for i in range(self.n_rows):
+                if twins.copy(i, results, limits.shape[0]):
+                    continue
                 row = self.row(i)
                 for j in range(limits.shape[0]):
                     out[i, j] = probability(&row, limits[j])

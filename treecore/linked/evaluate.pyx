@@ -8,7 +8,7 @@ from libc.string cimport memcmp
 
 from treecore.cpu cimport AVX2, PORTABLE, avx2, count_bits, lowest_bit
 from treecore.draws cimport draw
-from treecore.linked.few cimport LANES
+from treecore.few cimport LANES
 from treecore.linked.functions cimport SPARE_PER_VALUE, summarise
 from treecore.linked.layout cimport AGE
 from treecore.linked.rules cimport AMONG, BETWEEN, COUNT, NO_COLUMN, OTHER_CODE, SHARE, Condition

@@ -6,7 +6,7 @@ from libc.string cimport memset
 from treecore.cpu cimport leading_zeros
 from treecore.draws cimport draw
 from treecore.exact cimport exact_sum
-from treecore.linked.few cimport FEW, LANES, find_places
+from treecore.few cimport FEW, LANES, sort_values
 from treecore.linked.rules cimport DEVIATION, DISTINCT, LOWER_QUARTILE, MAXIMUM, MEAN, MINIMUM, SUM
 from treecore.maths cimport from_word, to_word
 
@@ -40,7 +40,8 @@ cdef inline double summarise(int function, Values* values) noexcept nogil:
             return values.total
         return values.total / size if function == MEAN else deviation(values, values.total / size)
     if size <= FEW and not values.ascending:
-        sort(values)
+        sort_values(values.items, size)
+        values.ascending = True
     if function == DISTINCT:
         return count_runs(values.items, size) if values.ascending else count_hashed(values)
     return quartile(values, function - LOWER_QUARTILE + 1) + 0.0
@@ -107,18 +108,6 @@ cdef inline double deviation(const Values* values, double mean) noexcept nogil:
     for i in range((size + LANES - 1) & -LANES):
         squares[i] = (items[i] - mean) * (items[i] - mean)
     return sqrt(padded_sum(squares, size) / size)
-
-
-cdef inline void sort(Values* values) noexcept nogil:
-    cdef int64_t places[FEW]
-    cdef double unsorted[FEW]
-    cdef Py_ssize_t i
-    for i in range((values.size + LANES - 1) & -LANES):
-        unsorted[i] = values.items[i]
-    find_places(unsorted, values.size, places)
-    for i in range(values.size):
-        values.items[places[i]] = unsorted[i]
-    values.ascending = True
 
 
 cdef inline Py_ssize_t count_runs(const double* values, Py_ssize_t size) noexcept nogil:

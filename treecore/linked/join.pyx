@@ -7,7 +7,7 @@ from libc.string cimport memset
 
 from treecore.cpu cimport AVX2, PORTABLE, avx2, leading_zeros
 from treecore.draws cimport draw
-from treecore.linked.few cimport FEW, find_places
+from treecore.few cimport FEW, find_places
 from treecore.split.sorting cimport ordered_word
 
 

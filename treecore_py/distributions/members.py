@@ -120,7 +120,10 @@ class LeafBarycentres(LeafStore):
         return out
 
     def predict(self, leaves: np.ndarray, n_threads: int) -> Pieces:
-        return self.grid.pieces(self._vectors(leaves, n_threads))
+        order = np.argsort(leaves[:, 0])  # rows of one leaf share neighbours, which then stay in the cache
+        place = np.empty_like(order)
+        place[order] = np.arange(len(order))
+        return self.grid.pieces(self._vectors(leaves[order], n_threads)).take(place)
 
     def means(self) -> np.ndarray:
         return self.members.means(self.low + self.scale * np.einsum("ij,j", self.shape, self.grid.shares))

@@ -66,7 +66,10 @@ class Pieces:
     def compact(self) -> Self:
         """The same rows without the pieces that none of them uses."""
         levels, values = positions(self.index[:, 0], self.sizes), positions(self.index[:, 1], self.sizes)
-        return self.packed(self.sizes, self.level[levels], self.low[values], self.high[values])
+        low = self.low[values]
+        return self.packed(
+            self.sizes, self.level[levels], low, low if self.high is self.low else self.high[values]
+        )
 
     def replaced(self, rows: np.ndarray, others: Self) -> Self:
         """These rows, with `others` in the places `rows`."""
@@ -86,7 +89,8 @@ class Pieces:
 
     def barycentres(self, start: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> Self:
         """The weighted mean quantile function of each group `rows[start[g]:start[g + 1]]`."""
-        return self.packed(*barycentres(self.read(), start, rows.astype(np.uint32), weights))
+        sizes, level, low, high = barycentres(self.read(), start, rows.astype(np.uint32), weights)
+        return self.packed(sizes, level, low, low if np.array_equal(low, high) else high)
 
     def barycentre(self, weights: np.ndarray) -> Self:
         return self.barycentres(np.array([0, len(self)]), np.arange(len(self)), weights)
@@ -96,7 +100,8 @@ class Pieces:
         check_array(self.level, "the levels of the pieces", np.float64, None)
         check_array(self.low, "the lows of the pieces", np.float64, None)
         check_array(self.high, "the highs of the pieces", np.float64, len(self.low))
-        require(((self.level >= 0) & (self.level <= 1)).all(), "a level is not between 0 and 1")
+        within = 0 <= self.level.min(initial=0) <= self.level.max(initial=0) <= 1
+        require(within, "a level is not between 0 and 1")
         levels, values, sizes = self.index.T
         require((sizes > 0).all(), "a distribution is empty")
         for first, falls, total in (
@@ -104,6 +109,6 @@ class Pieces:
             (values, self.low[1:] < self.high[:-1], len(self.low)),
         ):
             check_indices(first, "a distribution's first piece", total - sizes + 1)
-            before = offsets(falls)
-            require((before[first] == before[first + sizes - 1]).all(), "a quantile function falls")
+            before = np.searchsorted(np.flatnonzero(falls), [first, first + sizes - 1])
+            require((before[0] == before[1]).all(), "a quantile function falls")
         require((self.level[levels + sizes - 1] == 1).all(), "a distribution's levels do not end at 1")

@@ -1,15 +1,23 @@
 """Users' samples, histograms and long tables, checked and turned into pieces."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 
+from treecore.distributions.arranging import accumulate, sort_rows
+from treecore.linked.join import by_group, look_up
+from treecore_py.data.frames import Frame, as_frame, read_cells
 from treecore_py.distributions.pieces import LARGEST_VALUE, Pieces
+from treecore_py.linked.joining import match_keys
 from treecore_py.model.trees import offsets
 
 Namer = Callable[[int], str]
+Groups = tuple[np.ndarray, np.ndarray]  # as `match_keys` gives them
+
+BY_POSITION: Namer = "row {}".format
+UNSORTED = "unsorted edges; this one is below the one before it"
 
 
 def numbers(values: Any, what: str) -> np.ndarray:
@@ -24,21 +32,23 @@ def numbers(values: Any, what: str) -> np.ndarray:
 
 
 def ragged(rows: Any, what: str) -> tuple[np.ndarray, np.ndarray]:
-    """The size of each row of a matrix or of a sequence of sequences, and all their numbers."""
+    """The size of each row of a matrix or of a sequence of sequences, and all their numbers.
+
+    The numbers are a view if they may be the user's own.
+    """
     if isinstance(rows, dict):
         raise TypeError(f"{what} must be a sequence in the order of the rows, not a dict")
     if hasattr(rows, "__array__"):
         rows = np.asanyarray(rows)
         if rows.ndim == 2:
             return np.full(len(rows), rows.shape[1]), numbers(rows, what).ravel()
-    arrays = [
-        row if type(row) is np.ndarray and row.dtype.kind in "if" else numbers(row, f"the {what} of row {i}")
-        for i, row in enumerate(rows)
-    ]
-    for i, array in enumerate(arrays):
-        if array.ndim != 1:
-            raise ValueError(f"the {what} of row {i} must be a flat sequence of numbers, not {array!r}")
-    return np.array([len(array) for array in arrays], np.int64), np.concatenate([np.zeros(0), *arrays])
+    rows = list(rows)
+    if not all(type(row) is np.ndarray and row.ndim == 1 and row.dtype.kind in "if" for row in rows):
+        rows = [numbers(row, f"the {what} of row {i}") for i, row in enumerate(rows)]
+        for i, row in enumerate(rows):
+            if row.ndim != 1:
+                raise ValueError(f"the {what} of row {i} must be a flat sequence of numbers, not {row!r}")
+    return np.fromiter(map(len, rows), np.int64, len(rows)), np.concatenate([np.zeros(0), *rows])
 
 
 def _refuse_sizes(sizes: np.ndarray, expected: np.ndarray, what: str) -> None:
@@ -50,21 +60,28 @@ def _refuse_sizes(sizes: np.ndarray, expected: np.ndarray, what: str) -> None:
 
 def of_samples(arrays: Any, weights: Any) -> Pieces:
     sizes, values = ragged(arrays, "values")
-    if weights is not None:
-        counts, weights = ragged(weights, "weights")
-        _refuse_sizes(counts, sizes, "weights")
-    return of_bins(sizes, values, values, weights)
+    if weights is None:
+        return _of_points(sizes, values.copy() if values.base is not None else values, BY_POSITION)
+    counts, weights = ragged(weights, "weights")
+    _refuse_sizes(counts, sizes, "weights")
+    return _of_bins(sizes, values, values, weights, BY_POSITION)
 
 
 def of_histograms(edges: Any, weights: Any) -> Pieces:
     sizes, mass = ragged(weights, "weights")
-    shared = len(np.shape(edges)) == 1 if hasattr(edges, "shape") else True
-    if shared and all(np.ndim(edge) == 0 for edge in edges):
-        edges = np.tile(numbers(edges, "edges"), (len(sizes), 1))
-    counts, edges = ragged(edges, "edges")
-    _refuse_sizes(counts, sizes + 1, "edges")
-    start = offsets(counts)
-    return of_bins(sizes, np.delete(edges, start[1:] - 1), np.delete(edges, start[:-1]), mass)
+    flat = len(np.shape(edges)) == 1 if hasattr(edges, "shape") else True
+    shared = flat and all(np.ndim(edge) == 0 for edge in edges)
+    counts, edges = ragged([numbers(edges, "edges")] if shared else edges, "edges")
+    start, first = offsets(sizes), offsets(counts)
+    _refuse_sizes(counts.repeat(len(sizes)) if shared else counts, sizes + 1, "edges")
+    _refuse_empty(sizes, BY_POSITION)
+    _check_values(first, edges, BY_POSITION)
+    rises = np.ones(len(edges) + 1, bool)
+    rises[1:-1], rises[first] = edges[:-1] <= edges[1:], True
+    _refuse(first, rises, UNSORTED, edges, BY_POSITION)
+    first = np.zeros(len(sizes), np.int64) if shared else first[:-1]
+    _check_mass(start, mass, BY_POSITION)
+    return _with_mass(accumulate(start, mass, first, edges[:-1], edges[1:])[0], BY_POSITION)
 
 
 def of_intervals(low: Any, high: Any) -> Pieces:
@@ -73,103 +90,133 @@ def of_intervals(low: Any, high: Any) -> Pieces:
         raise ValueError(
             f"low and high need one number per row, but have shapes {low.shape} and {high.shape}"
         )
-    return of_bins(np.ones(len(low), np.int64), low, high, None)
+    return _of_bins(np.ones(len(low), np.int64), low.ravel(), high.ravel(), np.ones(len(low)), BY_POSITION)
 
 
-def _column(frame: nw.DataFrame, name: str) -> nw.Series:
-    if name not in frame.columns:
-        raise ValueError(f"there is no column {name!r}; the columns are {frame.columns}")
-    return frame.get_column(name)
+def _column(frame: Frame, name: str) -> Any:
+    if name not in frame.labels:
+        raise ValueError(f"there is no column {name!r}; the columns are {frame.labels}")
+    return frame.column(frame.labels.index(name))
 
 
-def _keys(table: Any, key: str | list[str]) -> list[Any]:
-    frame = nw.from_native(table, eager_only=True, pass_through=True)
-    if not isinstance(frame, nw.DataFrame):
-        return table.to_pylist() if hasattr(table, "to_pylist") else list(table)
-    if isinstance(key, str):
-        return _column(frame, key).to_list()
-    return list(zip(*(_column(frame, name).to_list() for name in key), strict=True))
+def _wanted_keys(order: Any, names: list[str], single: bool) -> list[Any]:
+    """A column for each name, from a table, a sequence of keys, or a sequence of tuples of keys."""
+    if (frame := as_frame(order)) is not None:
+        return [_column(frame, name) for name in names]
+    if single:
+        return [order]
+    keys = list(order)
+    if not all(isinstance(key, tuple) and len(key) == len(names) for key in keys):
+        raise ValueError(f"order must be a table, or hold one tuple of {names} for each row")
+    return [[key[j] for key in keys] for j in range(len(names))]
+
+
+def _match_both(one: Groups, other: Groups) -> Groups:
+    """The groups of the rows and lines that match in two keys."""
+    size = len(one[0])
+    known, keys = (
+        np.where(b < 0, -1, a.astype(np.int64) * size + b) for a, b in zip(one, other, strict=True)
+    )
+    return np.where(known < 0, -1, look_up(known, known)), np.where(keys < 0, -1, look_up(known, keys))
 
 
 def of_frame(table: Any, key: str | list[str], value: Any, weight: str | None, order: Any) -> Pieces:
-    frame, wanted = nw.from_native(table, eager_only=True), _keys(order, key)
-    distinct = list(dict.fromkeys(wanted))
-    place = {one: i for i, one in enumerate(distinct) if one is not None}
-    group = np.array([place.get(one, -1) for one in _keys(table, key)], np.int64)
-    lines = np.argsort(group, kind="stable")[np.count_nonzero(group < 0) :]
+    if (frame := as_frame(table)) is None:
+        raise TypeError(f"frame must be a pandas, polars or Arrow table, not {type(table).__name__}")
+    names = [key] if isinstance(key, str) else list(key)
+    wanted = [read_cells(column) for column in _wanted_keys(order, names, isinstance(key, str))]
+    matches = (
+        match_keys(cells, read_cells(_column(frame, name)), (f"{name!r} in order", f"{name!r} in the frame"))
+        for name, cells in zip(names, wanted, strict=True)
+    )
+    row_group, line_group = reduce(_match_both, matches)
+    lines, start = by_group(line_group, len(row_group))
+    # A group is numbered by its first row. A row with a missing key has none, and is refused as empty.
+    leaders = np.flatnonzero((row_group < 0) | (row_group == np.arange(len(row_group))))
 
-    def read(name: str) -> np.ndarray:
-        return numbers(_column(frame, name).to_numpy(), f"the values of column {name!r}")[lines]
+    def name(i: int) -> str:
+        parts = tuple(next(iter(cells.take(leaders[i : i + 1]).distinct()[0]), None) for cells in wanted)
+        return f"the row with key {parts[0] if isinstance(key, str) else parts!r}"
 
+    def read(column: str) -> np.ndarray:
+        return numbers(_column(frame, column), f"the values of column {column!r}").take(lines)
+
+    sizes = np.diff(start)[leaders]
     low, high = [read(value)] * 2 if isinstance(value, str) else map(read, value)
-    sizes = np.bincount(group[lines], minlength=len(distinct))
-    mass = None if weight is None else read(weight)
-    pieces = of_bins(sizes, low, high, mass, lambda i: f"the row with key {distinct[i]!r}")
-    return pieces.take(np.array([place[one] for one in wanted], np.int64))
+    if low is high and weight is None:
+        pieces = _of_points(sizes, low, name)
+    else:
+        pieces = _of_bins(sizes, low, high, np.ones(len(low)) if weight is None else read(weight), name)
+    return pieces.take(np.searchsorted(leaders, row_group))
 
 
-def _check(
-    sizes: np.ndarray, low: np.ndarray, high: np.ndarray, mass: np.ndarray | None, name: Namer
-) -> None:
-    def refuse(good: np.ndarray, fault: str, shown: np.ndarray) -> None:
-        if not good.all():
-            at = good.argmin()
-            row = int(np.searchsorted(np.cumsum(sizes), at, "right"))
-            raise ValueError(f"{name(row)} has {fault}: {shown[at]}")
+def _refuse(start: np.ndarray, good: np.ndarray, fault: str, shown: np.ndarray, name: Namer) -> None:
+    if not good.all():
+        at = good.argmin()
+        raise ValueError(f"{name(int(np.searchsorted(start[1:], at, 'right')))} has {fault}: {shown[at]}")
 
-    for i in np.flatnonzero(sizes == 0)[:1]:
-        raise ValueError(f"{name(i)} is empty")
-    for values in [low] if low is high else [low, high]:
+
+def _refuse_empty(sizes: np.ndarray, name: Namer) -> None:
+    if not sizes.all():
+        raise ValueError(f"{name(int(sizes.argmin()))} is empty")
+
+
+def _check_values(start: np.ndarray, values: np.ndarray, name: Namer) -> None:
+    if not -LARGEST_VALUE <= values.min(initial=0) <= values.max(initial=0) <= LARGEST_VALUE:
         fault = f"a value that is missing, infinite or beyond {LARGEST_VALUE}"
-        refuse((values >= -LARGEST_VALUE) & (values <= LARGEST_VALUE), fault, values)
-    refuse(low <= high, "unsorted edges; this one is below the one before it", high)
-    if mass is not None:
-        refuse((mass >= 0) & (mass < np.inf), "a weight that is negative, missing or infinite", mass)
+        _refuse(start, np.abs(values) <= LARGEST_VALUE, fault, values, name)
 
 
-def of_bins(
-    sizes: np.ndarray,
-    low: np.ndarray,
-    high: np.ndarray,
-    mass: np.ndarray | None,
-    name: Namer = "row {}".format,
-) -> Pieces:
+def _check_mass(start: np.ndarray, mass: np.ndarray, name: Namer) -> None:
+    if not 0 <= mass.min(initial=0) <= mass.max(initial=0) < np.inf:
+        _refuse(
+            start, (mass >= 0) & (mass < np.inf), "a weight that is negative, missing or infinite", mass, name
+        )
+
+
+def _with_mass(arrays: tuple[np.ndarray, ...], name: Namer) -> Pieces:
+    if not arrays[0].all():
+        raise ValueError(f"{name(int(arrays[0].argmin()))} has no mass: all of its weights are 0")
+    return Pieces.packed(*arrays)
+
+
+def _of_points(sizes: np.ndarray, values: np.ndarray, name: Namer) -> Pieces:
+    """Samples with no weights, which are sorted where they stand. Those of one size share their levels."""
+    start = offsets(sizes)
+    _refuse_empty(sizes, name)
+    _check_values(start, values, name)
+    sort_rows(values, start)
+    distinct, which = np.unique(sizes, return_inverse=True)
+    first, levels = offsets(distinct), np.empty(distinct.sum())
+    for at, size in zip(first.tolist(), distinct.tolist(), strict=False):
+        np.divide(np.arange(1.0, size + 1), size, out=levels[at : at + size])
+    return Pieces(np.column_stack([first[which], start[:-1], sizes]), levels, values, values)
+
+
+def _of_bins(sizes: np.ndarray, low: np.ndarray, high: np.ndarray, mass: np.ndarray, name: Namer) -> Pieces:
     """Rows of `sizes` bins each, in any order within a row. For samples, `high` is `low` itself."""
-    _check(sizes, low, high, mass, name)
-    if mass is not None and not mass.all():
-        kept = mass > 0
-        sizes = np.add.reduceat(kept, offsets(sizes)[:-1], dtype=np.int64)
-        for i in np.flatnonzero(sizes == 0)[:1]:
-            raise ValueError(f"{name(i)} has no mass: all of its weights are 0")
-        low, high = [low[kept]] * 2 if low is high else (low[kept], high[kept])
-        mass = mass[kept]
-    if not len(sizes):
-        return Pieces.packed(sizes, low, low, high)
+    start = offsets(sizes)
+    _refuse_empty(sizes, name)
+    _check_values(start, low, name)
+    if high is not low:
+        _check_values(start, high, name)
+        _refuse(start, low <= high, UNSORTED, high, name)
+    _check_mass(start, mass, name)
+    arrays, disordered = accumulate(start, mass, start[:-1], low, high)
+    if disordered >= 0:
+        order = _ascending(start, low, high)
+        low, high = [low[order]] * 2 if high is low else (low[order], high[order])
+        arrays, disordered = accumulate(start, mass[order], start[:-1], low, high)
+    if disordered >= 0:
+        raise ValueError(f"{name(disordered)} has bins that overlap")
+    return _with_mass(arrays, name)
 
-    # Rows of one size form a matrix, which NumPy sorts and sums far faster than ragged rows.
-    first, by_size = offsets(sizes), np.argsort(sizes, kind="stable")
-    parts = []
+
+def _ascending(start: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """The order that sorts each row. Rows of one size form a matrix, which NumPy sorts in one call."""
+    sizes, order = np.diff(start), np.empty(len(low), np.intp)
+    by_size = np.argsort(sizes, kind="stable")
     for rows in np.split(by_size, np.flatnonzero(np.diff(sizes[by_size])) + 1):
-        at = first[rows, None] + np.arange(sizes[rows[0]])
-        if low is high and mass is None:
-            parts.append(_of_matrix(np.sort(low[at], axis=1)))
-            continue
-        order = np.argsort(low[at], axis=1) if low is high else np.lexsort((high[at], low[at]))
-        at = np.take_along_axis(at, order, axis=1)
-        lows, highs = low[at], high[at]
-        for i in rows[(highs[:, :-1] > lows[:, 1:]).any(axis=1)][:1]:
-            raise ValueError(f"{name(i)} has bins that overlap")
-        levels = _levels(np.ones(at.shape) if mass is None else mass[at])
-        parts.append(Pieces.packed(sizes[rows], levels.ravel(), lows.ravel(), highs.ravel()))
-    return Pieces.join(parts).take(np.argsort(by_size))
-
-
-def _of_matrix(values: np.ndarray) -> Pieces:
-    size = values.shape[1]
-    return Pieces.on_levels(np.arange(1, size + 1) / size, values)
-
-
-def _levels(mass: np.ndarray) -> np.ndarray:
-    # Scaling by a power of two is exact, so equal fractions of whole counts give equal levels.
-    total = np.cumsum(np.ldexp(mass, -np.frexp(mass.max(axis=1, keepdims=True))[1]), axis=1)
-    return total / total[:, -1:]
+        at = start[rows, None] + np.arange(sizes[rows[0]])
+        order[at] = at[:, :1] + (np.argsort(low[at]) if low is high else np.lexsort((high[at], low[at])))
+    return order

@@ -20,19 +20,28 @@ CELLS_PER_BLOCK = 1 << 20
 FEWEST_ROWS, MOST_ROWS = 512, 8192  # in a block
 
 
-class LinkedPredictor(Predictor):
-    """Its model holds each aggregate once, so that nodes which share one share its remembered values."""
+def with_distinct_aggregates(model: Model) -> Model:
+    """The same model with each aggregate stored once, however many nodes split on it."""
+    trees = model.trees
+    if trees.aggregates is None:
+        return model
+    rules, positions = trees.aggregates.distinct()
+    feature, nodes = trees.feature.copy(), np.flatnonzero(trees.kind == AGGREGATE)
+    feature[nodes] = positions[feature[nodes]]
+    return replace(model, trees=replace(trees, feature=feature, aggregates=rules))
 
-    def __init__(self, model: Model) -> None:
-        rules, positions = model.trees.aggregates.distinct()
-        feature, nodes = model.trees.feature.copy(), np.flatnonzero(model.trees.kind == AGGREGATE)
-        feature[nodes] = positions[feature[nodes]]
-        super().__init__(replace(model, trees=replace(model.trees, feature=feature, aggregates=rules)))
+
+class LinkedPredictor(Predictor):
+    """Nodes with the same aggregate share its column, or else its remembered values."""
+
+    @cached_property
+    def _narrow(self) -> Predictor:
+        return Predictor(with_distinct_aggregates(self.model))
 
     @cached_property
     def _widened(self) -> tuple[Aggregates, Predictor]:
         """The common aggregates, and a predictor that finds them in columns after the main table's."""
-        model, trees = self.model, self.model.trees
+        model, trees = self._narrow.model, self._narrow.model.trees
         rules, nodes = trees.aggregates, np.flatnonzero(trees.kind == AGGREGATE)
         reach = trees.weight / np.repeat(trees.weight[trees.start[:-1]].clip(1e-300), np.diff(trees.start))
         visits = np.bincount(trees.feature[nodes], reach[nodes], len(rules))
@@ -55,9 +64,9 @@ class LinkedPredictor(Predictor):
 
     def route(self, table: Encoded, out: np.ndarray, first: int, last: int, n_jobs: int | None = 1) -> None:
         if table.n_rows < FEWEST_BLOCK_ROWS or last - first < self.n_trees:
-            return super().route(table, out, first, last, n_jobs)
+            return self._narrow.route(table, out, first, last, n_jobs)
         (common, widened), linkage, n_threads = self._widened, self.model.linkage, count_threads(n_jobs)
-        prepare_fields(linkage, table.linked, *self.model.trees.aggregates.columns_read, n_threads)
+        prepare_fields(linkage, table.linked, *self._narrow.model.trees.aggregates.columns_read, n_threads)
 
         def work(evaluator: Evaluator, run: tuple[int, int]) -> None:
             block = table.take(slice(*run))

@@ -11,7 +11,7 @@ from treecore.linked.rules import DEEPEST
 from treecore_py.data.constraints import suggestion
 
 
-def as_frame(data: Any, what: str) -> nw.DataFrame:
+def _frame(data: Any, what: str) -> nw.DataFrame:
     try:
         return nw.from_native(data, eager_only=True)
     except TypeError as error:
@@ -19,10 +19,10 @@ def as_frame(data: Any, what: str) -> nw.DataFrame:
         raise TypeError(f"{what} must be a pandas, polars or Arrow table in memory, not {found}") from error
 
 
-def require_column(data: Any, name: Any, role: str, owner: str) -> None:
+def _require_column(data: Any, name: Any, role: str, owner: str) -> None:
     if not isinstance(name, str):
         raise TypeError(f"the {role} of {owner} must be the name of one column, not {name!r}")
-    columns = as_frame(data, owner).columns
+    columns = _frame(data, owner).columns
     if name not in columns and name in getattr(getattr(data, "index", None), "names", ()):
         raise ValueError(f"{name!r} is the index of {owner}: call reset_index() to use it as the {role}")
     if name not in columns:
@@ -63,9 +63,9 @@ class Table:
         parent: str | None = None,
         time: str | Literal[False] | None = None,
     ) -> None:
-        require_column(data, key, "key", "a Table")
+        _require_column(data, key, "key", "a Table")
         if time is not None and time is not False:
-            require_column(data, time, "time", "a Table")
+            _require_column(data, time, "time", "a Table")
         self.data = data
         self.key = key
         self.parent_key = key if parent_key is None else parent_key
@@ -100,21 +100,21 @@ class Relational:
     """
 
     def __init__(self, main: Any, tables: Mapping[str, Table], *, time: str | None = None) -> None:
-        as_frame(main, "the main table")
+        _frame(main, "the main table")
         if time is not None:
-            require_column(main, time, "time", "the main table")
+            _require_column(main, time, "time", "the main table")
         self.main = main
         self.tables = _parents_first(tables)
         self.time = time
         for name, table in self.tables.items():
             parent = main if table.parent is None else self.tables[table.parent].data
-            require_column(parent, table.parent_key, "parent_key", f"the parent of table {name!r}")
+            _require_column(parent, table.parent_key, "parent_key", f"the parent of table {name!r}")
             _check_time(name, table, time)
 
     @property
     def shape(self) -> tuple[int, int]:
         """The shape of the main table."""
-        return as_frame(self.main, "the main table").shape
+        return _frame(self.main, "the main table").shape
 
     def __len__(self) -> int:
         return len(self.main)
@@ -125,9 +125,7 @@ class Relational:
         if isinstance(rows, tuple | str):
             raise TypeError("a Relational is indexed by row positions; its columns are in .main and .tables")
         part = copy.copy(self)
-        part.main = as_frame(self.main, "the main table")[
-            np.arange(len(self))[rows].reshape(-1), :
-        ].to_native()
+        part.main = _frame(self.main, "the main table")[np.arange(len(self))[rows].reshape(-1), :].to_native()
         return part
 
     def __array__(self, *_: Any, **__: Any) -> NoReturn:

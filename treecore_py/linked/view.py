@@ -1,7 +1,7 @@
 """One aggregate in users' terms: its exact definition, and its wording."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from treecore_py.data.schema import Column
 from treecore_py.export.wording import label, value, values
@@ -82,11 +82,6 @@ class Aggregate:
             subject += f".{label(self.column.name)}"
         where = " where " + " and ".join(map(str, self.conditions)) if self.conditions else ""
         return f"{self.function}({subject}{where})"
-
-    @property
-    def family(self) -> "Aggregate":
-        """The same aggregate with no conditions."""
-        return replace(self, conditions=(), inner=self.inner and self.inner.family)
 
     def steps(self) -> list["Aggregate"]:
         """This aggregate and those nested in it, outermost first."""

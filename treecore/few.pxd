@@ -4,12 +4,15 @@ from libc.string cimport memset
 
 
 cdef enum:
-    FEW = 48
-    LANES = 8  # arrays are readable up to a multiple of this
+    FEW = 64
+    LANES = 8
 
 
 cdef inline void find_places(const double* values, Py_ssize_t size, int64_t* places) noexcept nogil:
-    """The place of each of at most FEW values in their ascending order, by counting the smaller ones."""
+    """The place of each of at most FEW values in their ascending order, by counting the smaller ones.
+
+    Both arrays have room up to a multiple of LANES.
+    """
     cdef int64_t smaller[LANES]
     cdef uint8_t ties[FEW]
     cdef Py_ssize_t i, j, group, below
@@ -26,3 +29,17 @@ cdef inline void find_places(const double* values, Py_ssize_t size, int64_t* pla
         below = places[i]
         places[i] += ties[below]
         ties[below] += 1
+
+
+cdef inline void sort_values(double* values, Py_ssize_t size) noexcept nogil:
+    """At most FEW of them, which need no room after them."""
+    cdef int64_t places[FEW]
+    cdef double unsorted[FEW + LANES]
+    cdef Py_ssize_t i
+    for i in range(LANES):
+        unsorted[size + i] = 0
+    for i in range(size):
+        unsorted[i] = values[i]
+    find_places(unsorted, size, places)
+    for i in range(size):
+        values[places[i]] = unsorted[i]

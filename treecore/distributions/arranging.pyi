@@ -1,0 +1,6 @@
+import numpy as np
+
+def sort_rows(values: np.ndarray, start: np.ndarray) -> None: ...
+def accumulate(
+    start: np.ndarray, mass: np.ndarray, first: np.ndarray, lows: np.ndarray, highs: np.ndarray
+) -> tuple[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray], int]: ...
