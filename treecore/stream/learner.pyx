@@ -17,6 +17,9 @@ from treecore.split.members cimport Members
 from treecore.split.room cimport make_room, mark_left, set_rule
 from treecore.split.scan cimport Buckets, Levels, Search, Split, Sum, Tag, beats, plus, scan, scan_levels
 
+cdef enum:
+    STRIDE = BIN_BLOCK + 16  # from one column's codes to the next; a power of two would share cache sets
+
 
 @cython.final
 cdef class Learner:
@@ -40,7 +43,7 @@ cdef class Learner:
     cdef double[:, :, ::1] histograms
     cdef double[:, ::1] totals
     cdef int64_t* offset      # by column: its first code
-    cdef uint32_t* codes      # (columns, BIN_BLOCK)
+    cdef uint32_t* codes      # (columns, STRIDE)
     cdef uint32_t* subset
     cdef uint8_t* marks
     cdef Py_ssize_t grace_period, max_depth, max_leaf_nodes
@@ -58,7 +61,7 @@ cdef class Learner:
         self.search.gains, self.search.rank = criterion_gains, criterion_rank
         make_room(self.memory, &self.buckets, &self.levels, table.most_codes)
         self.subset = <uint32_t*>self.memory.zeros(table.most_codes, sizeof(uint32_t))
-        self.codes = <uint32_t*>self.memory.zeros(table.n_columns * BIN_BLOCK, sizeof(uint32_t))
+        self.codes = <uint32_t*>self.memory.zeros(table.n_columns * STRIDE, sizeof(uint32_t))
         self.marks = <uint8_t*>self.memory.zeros(table.most_codes, 1)
         self.offset = <int64_t*>self.memory.zeros(table.n_columns + 1, sizeof(int64_t))
         cdef Py_ssize_t column
@@ -77,7 +80,7 @@ cdef class Learner:
                     at, size = 0, min(<Py_ssize_t>BIN_BLOCK, columns.n_rows - row)
                     self.route(columns, row, size, leaves)
                     for column in range(self.table.n_columns if self.growing() else 0):
-                        self.table.bins.encode(columns, column, row, size, self.codes + column * BIN_BLOCK)
+                        self.table.bins.encode(columns, column, row, size, self.codes + column * STRIDE)
                 leaf = leaves[at]
                 while self.nodes.at(leaf).child:  # it has split since the block was routed
                     leaf = self.step(columns, row, leaf)
@@ -119,12 +122,13 @@ cdef class Learner:
     ) except -1 nogil:
         cdef Node* node = self.nodes.at(leaf)
         cdef Py_ssize_t width = self.totals.shape[1], column
+        cdef const int64_t* offset = self.offset
         cdef double* bins = &self.histograms[node.start, 0, label]
         self.totals[node.start, label] += weight
         if node.depth >= self.max_depth or not self.growing():
             return 0
         for column in range(self.table.n_columns):
-            bins[(self.offset[column] + codes[column * BIN_BLOCK]) * width] += weight
+            bins[(offset[column] + codes[column * STRIDE]) * width] += weight
         node.count += 1
         node.weight += weight
         node.total += weight * weight
