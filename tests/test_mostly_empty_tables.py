@@ -125,3 +125,15 @@ def test_out_of_bag_importances_of_a_sparse_table(oblique):
     np.testing.assert_array_equal(X, given)
     assert np.count_nonzero(dense) > 10
     np.testing.assert_allclose(stored, dense, rtol=1e-9, atol=1e-12)
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy"])
+@pytest.mark.parametrize("n_classes", [2, 7])
+def test_full_class_trees_are_those_of_plain_bytes(criterion, n_classes, both_ways):
+    X, score = mostly_empty()
+    y, weights = score.argsort().argsort() * n_classes // len(X), np.exp(X[:, 0])
+    forest = tc.ForestClassifier(
+        3, criterion=criterion, max_features=None, min_samples_leaf=2, random_state=0
+    )
+    thin, plain = both_ways(lambda: forest.fit(X, y, weights).apply(X))
+    np.testing.assert_array_equal(thin, plain)

@@ -2,9 +2,11 @@ import numpy as np
 
 from treecore.columns import Columns
 
+FOUND: np.dtype
+
 def unusual_cells(
     columns: Columns, start: int, stop: int, chosen: np.ndarray, usual: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...
+) -> np.ndarray: ...
 
 class ThinCodes:
     columns: np.ndarray

@@ -2,42 +2,47 @@
 
 import numpy as np
 
-from treecore.columns cimport Columns, read
+from libc.stdint cimport int32_t
+
+from treecore.columns cimport Columns, Strided, cell
+from treecore.cpu cimport rarely
 from treecore.memory cimport Growing
 from treecore.split.sorting cimport sort_in_place
 
-cdef enum:
-    BLOCK = 64
+
+cdef struct Found:
+    int32_t row, place
+    double value
+
+
+FOUND = np.dtype([("row", np.int32), ("place", np.int32), ("value", np.float64)])
+
+
+cdef inline int note(Growing found, double value, double usual, int32_t row, int32_t place) except -1 nogil:
+    if rarely((value != usual) & ((value == value) | (usual == usual))):
+        (<Found*>found.extend(1))[0] = Found(row, place, value)
+    return 0
 
 
 def unusual_cells(
     Columns columns, Py_ssize_t start, Py_ssize_t stop, const int64_t[::1] chosen, const double[::1] usual
 ):
-    """The cells of rows `start:stop` in which column `chosen[i]` is not `usual[i]`: their row, i and value."""
-    cdef Growing rows = Growing(np.int32), places = Growing(np.int32), values = Growing(np.float64)
-    cdef double block[BLOCK]
-    cdef int at[BLOCK]
-    cdef int* own_rows
-    cdef int* own_places
-    cdef double* own_values
-    cdef Py_ssize_t size, place, i, n
-    cdef double value
+    """The cells of rows `start:stop` in which column `chosen[place]` is not `usual[place]`, as FOUND records."""
+    cdef Growing found = Growing(FOUND)
+    cdef const Strided* each = columns.columns
+    cdef Strided column
+    cdef Py_ssize_t place, row
     with nogil:
-        while start < stop:
-            size = min(<Py_ssize_t>BLOCK, stop - start)
+        if columns.row_bytes:  # in the order of memory
+            for row in range(start, stop):
+                for place in range(chosen.shape[0]):
+                    note(found, cell(each + chosen[place], row), usual[place], row, place)
+        else:
             for place in range(chosen.shape[0]):
-                columns.fetch(start + size, size, place, chosen.shape[0])
-                read(&columns.columns[chosen[place]], start, size, block)
-                n, value = 0, usual[place]
-                for i in range(size):
-                    at[n] = i
-                    n += block[i] != value if value == value else block[i] == block[i]
-                own_rows, own_places = <int*>rows.extend(n), <int*>places.extend(n)
-                own_values = <double*>values.extend(n)
-                for i in range(n):
-                    own_rows[i], own_places[i], own_values[i] = start + at[i], place, block[at[i]]
-            start += size
-    return rows.to_array(), places.to_array(), values.to_array()
+                column = each[chosen[place]]
+                for row in range(start, stop):
+                    note(found, cell(&column, row), usual[place], row, place)
+    return found.to_array()
 
 
 cdef class ThinCodes:

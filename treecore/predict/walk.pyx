@@ -8,16 +8,17 @@ from libc.stdlib cimport calloc, free
 
 from treecore.bins cimport hold_lists
 from treecore.columns cimport Columns, Strided, cell
-from treecore.cpu cimport AVX2, PORTABLE, avx2, count_bits, lowest_bit, rarely
+from treecore.cpu cimport lowest_bit, rarely
 from treecore.keys cimport Keys
 from treecore.memory cimport Scratch, address
-from treecore.predict.stored cimport MASK_ROWS, Masked, Masks, StoredCells
+from treecore.predict.stored cimport StoredCells
 from treecore.rule cimport LEAF, OBLIQUE, SUBSET, THRESHOLD, Lists, goes_left
 
 cdef enum:
     LANES = 256            # walks in flight at once: their cache misses overlap
     BLOCK_CELLS = 1 << 19  # of the rows' values, copied side by side
-    STRIDE = 4             # steps between two sweeps for walks that have ended
+    MASK_ROWS = 64         # sparse rows that go down a tree as one set
+    STRIDE = 4             # steps between two checks for walks that have ended
     CELLS_PER_STEP = 2     # copying this many costs as much as a step loses by reading the table in place
     # Flags in the low bits of Step.cell.
     NAN_RIGHT = 1
@@ -264,23 +265,57 @@ cdef class Walker:
                 first += rows
             tree += group
 
+    cdef void sweep(
+        self, uint32_t node, Py_ssize_t size, const uint64_t* masks, const double* values, Py_ssize_t stride,
+        uint32_t* leaves,
+    ) noexcept nogil:
+        """Take sparse rows down one tree as sets. At each node, those that store no cell move together."""
+        cdef uint32_t waiting_nodes[MASK_ROWS + 1]
+        cdef uint64_t waiting_rows[MASK_ROWS + 1]   # disjoint and not empty
+        cdef uint64_t rows = ~0ULL >> (MASK_ROWS - size), stored, parted
+        cdef Py_ssize_t n_waiting = 0, place, row
+        cdef const Step* step
+        cdef uint32_t usual
+        while True:
+            step = self.steps + node
+            if step.child == node:
+                while rows:
+                    leaves[lowest_bit(rows)] = node
+                    rows &= rows - 1
+                if n_waiting == 0:
+                    return
+                n_waiting -= 1
+                node, rows = waiting_nodes[n_waiting], waiting_rows[n_waiting]
+                continue
+            place, usual, parted = (step.cell >> FLAG_BITS) + 1, self.side(node, 0, 0, None, None), 0
+            stored = rows & masks[place]
+            while stored:
+                row = lowest_bit(stored)
+                stored &= stored - 1
+                parted |= <uint64_t>(self.side(node, values[place * stride + row], 0, None, None) ^ usual) << row
+            if parted == rows:
+                usual ^= 1
+            else:
+                waiting_nodes[n_waiting], waiting_rows[n_waiting] = step.child + (usual ^ 1), parted
+                n_waiting += parted != 0
+                rows ^= parted
+            node = step.child + usual
+
     cdef int sweep_all(
         self, StoredCells cells, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t last_tree, Output out
     ) except -1:
-        cdef Masks masks = Masks(cells, self.n_used, start, stop)
+        cdef Py_ssize_t stride = min(<Py_ssize_t>MASK_ROWS, stop - start), size, tree
+        cdef uint64_t[::1] masks = np.zeros(self.n_used + 1, np.uint64)
+        cdef double[::1] values = np.empty((self.n_used + 1) * stride + 1)
         cdef uint32_t leaves[MASK_ROWS]
-        cdef Py_ssize_t size, tree
-        masks.place = self.place
         with nogil:
             while start < stop:
-                size = min(<Py_ssize_t>MASK_ROWS, stop - start)
-                masks.load(start, size)
+                size = min(stride, stop - start)
+                cells.mark(self.place, start, size, &masks[0], &values[0], stride)
                 for tree in range(out.first_tree, last_tree):
-                    if avx2():
-                        sweep_avx2(self, masks, self.start[tree], size, leaves)
-                    else:
-                        sweep_portable(self, masks, self.start[tree], size, leaves)
+                    self.sweep(self.start[tree], size, &masks[0], &values[0], stride, leaves)
                     self.deliver(tree, leaves, start, size, out, None)
+                cells.unmark(self.place, start, size, &masks[0])
                 start += size
         return 0
 
@@ -322,50 +357,3 @@ cdef class Walker:
                     cells.scatter(self.place, start, size, block, stride, 1, True)
                 start += size
         free(block)
-
-
-cdef inline void sweep(Walker self, Masks masks, uint32_t node, Py_ssize_t size, uint32_t* leaves) noexcept nogil:
-    """Take sparse rows down one tree as sets. At each node, those that store no cell go the way of a zero together."""
-    cdef uint32_t waiting_nodes[MASK_ROWS + 1]
-    cdef uint64_t waiting_rows[MASK_ROWS + 1]   # disjoint and not empty
-    cdef uint64_t rows = ~0ULL >> (MASK_ROWS - size), stored, parted, bit
-    cdef const Masked* columns = masks.columns + 1
-    cdef const double* values = masks.values
-    cdef Py_ssize_t n_waiting = 0
-    cdef const Step* step
-    cdef Masked column
-    cdef uint32_t usual
-    while True:
-        step = self.steps + node
-        if step.child == node:
-            while rows:
-                leaves[lowest_bit(rows)] = node
-                rows &= rows - 1
-            if n_waiting == 0:
-                return
-            n_waiting -= 1
-            node, rows = waiting_nodes[n_waiting], waiting_rows[n_waiting]
-            continue
-        column, usual, parted = columns[step.cell >> FLAG_BITS], self.side(node, 0, 0, None, None), 0
-        stored = rows & column.rows
-        while stored:
-            bit = stored & -stored
-            stored ^= bit
-            parted |= bit * (
-                self.side(node, values[column.first + count_bits(column.rows & (bit - 1))], 0, None, None) ^ usual
-            )
-        if parted == rows:
-            usual ^= 1
-        else:
-            waiting_nodes[n_waiting], waiting_rows[n_waiting] = step.child + (usual ^ 1), parted
-            n_waiting += parted != 0
-            rows ^= parted
-        node = step.child + usual
-
-
-cdef AVX2 sweep_avx2(Walker self, Masks masks, uint32_t root, Py_ssize_t size, uint32_t* leaves) noexcept nogil:
-    sweep(self, masks, root, size, leaves)
-
-
-cdef PORTABLE sweep_portable(Walker self, Masks masks, uint32_t root, Py_ssize_t size, uint32_t* leaves) noexcept nogil:
-    sweep(self, masks, root, size, leaves)

@@ -7,7 +7,7 @@ from libc.string cimport memmove, memset
 from treecore.bins cimport Axis
 from treecore.cpu cimport AVX2, PORTABLE, Only, avx2, lowest_bit
 from treecore.split.criteria cimport criterion_gains, criterion_rank
-from treecore.split.members cimport ABSOLUTE
+from treecore.split.members cimport ABSOLUTE, ENTROPY, SQUARED
 from treecore.split.room cimport make_room
 from treecore.split.scan cimport PAD, Sum, Tag, plus, scan, scan_levels
 from treecore.split.sorting cimport KEY_CODES, code_keys, sort_codes, sort_in_place
@@ -183,16 +183,44 @@ cdef inline void fill_by_sorting(Finder self, Filling* filling) noexcept nogil:
     fill_from_items(self, sort_codes(self.codes, size, self.items, self.items + size), size, 0, 0, filling)
 
 
+cdef inline bint out_of_reach(Members members, const uint64_t* items, Py_ssize_t size, double bar) noexcept nogil:
+    """Is `bar` above the gain of any split that has only some of these rows on one side?
+
+    By Cauchy-Schwarz, that side's total**2 / weight is at most the rows' own, and of numbers those of one sign.
+    """
+    cdef double weight = 0, own = 0, other = 0, lean = 0, square
+    cdef Py_ssize_t i, at
+    cdef Pair pair
+    if members.scalar and members.centred:
+        for i in range(size):
+            pair = members.pairs[<uint32_t>items[i]]
+            square = pair.total / pair.weight * pair.total
+            weight, own, lean = weight + pair.weight, own + square, lean + copysign(square, pair.total)
+        own = other = (own + fabs(lean)) / 2
+    elif priced(members):
+        for i in range(size):
+            at = <uint32_t>items[i]
+            weight += members.weights[at]
+            own += members.weights[at] * members.prices[members.labels[at]].own
+            other += members.weights[at] * members.prices[members.labels[at]].other
+    else:
+        return False
+    return weight < members.sum.weight and (own + other * weight / (members.sum.weight - weight)) * 1.000001 < bar
+
+
+cdef inline bint priced(Members members) noexcept nogil:
+    return members.labels != NULL and not members.scalar and members.criterion in (SQUARED, ENTROPY)
+
+
 cdef inline bint fill_from_cells(Finder self, Py_ssize_t place, double bar, Filling* filling) noexcept nogil:
     """For a thin column: its usual code has the rest of the node. Does nothing if no gain can reach `bar`."""
     cdef Py_ssize_t size = self.members.size, n = self.stored.read(place, self.items), below = 0, i
     cdef uint32_t usual = self.table.thin.usual[place]
     cdef uint64_t* items = self.items
     cdef Sum node = self.members.sum
-    cdef double weight = 0, total = 0, squares = 0, lean = 0, square
-    cdef Pair pair
+    cdef double weight = 0, total = 0
     self.constant = n < self.search.min_count
-    if self.constant:
+    if self.constant or out_of_reach(self.members, items, n, bar):
         return False
     if self.members.criterion == ABSOLUTE:  # it needs every row
         for i in range(size):
@@ -202,18 +230,9 @@ cdef inline bint fill_from_cells(Finder self, Py_ssize_t place, double bar, Fill
         fill_by_sorting(self, filling)
         return True
     for i in range(n):
-        pair = self.members.pairs[<uint32_t>items[i]]
-        weight += pair.weight
-        total += pair.total
-        square = pair.total / pair.weight * pair.total
-        squares += square
-        lean += copysign(square, pair.total)
+        weight += self.members.pairs[<uint32_t>items[i]].weight
+        total += self.members.pairs[<uint32_t>items[i]].total
         below += items[i] >> 32 < usual
-    # One side has stored cells alone. Its total**2 / weight is at most the squares of one sign, by Cauchy-Schwarz.
-    if self.members.scalar and self.members.centred and (
-        0.5000001 * (squares + fabs(lean)) * node.weight < bar * (node.weight - weight)
-    ):
-        return False
     if self.stored.way == BY_ROW:
         sort_in_place(items, n, items + n)
     if n < size:
@@ -318,6 +337,8 @@ cdef class Finder:
             return False
         if self.stored is not None:
             self.stored.load(rows, size)
+            if priced(self.members):
+                self.members.price_classes()
         self.search.node = self.members.sum
         self.search.gains, self.search.rank = NULL, NULL
         if not self.members.scalar:

@@ -12,6 +12,11 @@ cdef struct Pair:
     double weight, total
 
 
+cdef struct Price:
+    # What a unit of weight can add to the gain of a split: on its own side, and at most on the other.
+    double own, other
+
+
 cdef class Members:
     cdef Scratch memory
     # The target, by row.
@@ -36,10 +41,12 @@ cdef class Members:
     cdef bint scalar            # `pairs` say all there is to say
     cdef int32_t* renumbered
     cdef double* centre
+    cdef Price* prices          # by class present
     cdef bint load(self, const uint32_t* rows, const double* weights, Py_ssize_t size) noexcept nogil
     cdef bint load_responses(self) noexcept nogil
     cdef bint load_classes(self) noexcept nogil
     cdef void renumber(self) noexcept nogil
     cdef bint load_vectors(self) noexcept nogil
     cdef double ceiling(self) noexcept nogil
+    cdef void price_classes(self) noexcept nogil
     cdef void leading_response(self, double* out) noexcept nogil

@@ -4,7 +4,7 @@ import numpy as np
 
 from libc.math cimport INFINITY, fabs
 
-from treecore.maths cimport xlogx
+from treecore.maths cimport logarithm, xlogx
 
 CRITERIA = {
     "squared_error": SQUARED,
@@ -37,6 +37,7 @@ cdef class Members:
         if self.all_labels != NULL:
             self.labels = <int32_t*>self.memory.zeros(capacity + self.width, sizeof(int32_t))
             self.renumbered = self.labels + capacity
+            self.prices = <Price*>self.memory.zeros(self.width, sizeof(Price))
         elif self.all_values != NULL:
             self.vectors = <double*>self.memory.zeros(capacity * self.width, sizeof(double))
 
@@ -173,6 +174,17 @@ cdef class Members:
                 total += pairs[j].total * (value[j] < value[i])
             best = max(best, total * total * self.sum.weight / (weight * (self.sum.weight - weight) + 1e-300))
         return best
+
+    cdef void price_classes(self) noexcept nogil:
+        """Gini's price is the squared distance from the node's shares. Chi-square bounds entropy's other side."""
+        cdef double share, distance
+        cdef Py_ssize_t k
+        for k in range(self.width):
+            share = self.totals[k] / self.sum.weight
+            distance = 2 - 2 * share - self.impurity / self.sum.weight + 1e-15
+            self.prices[k] = Price(distance, distance)
+            if self.criterion == ENTROPY:
+                self.prices[k] = Price(1e-15 - logarithm(share), 1 / share - 1)
 
     cdef void leading_response(self, double* out) noexcept nogil:
         """One number per row; for classes with no order, the first principal component of their indicators."""

@@ -6,6 +6,7 @@ Regression losses work on a rescaled target, so that neither its unit nor its si
 from typing import Any
 
 import numpy as np
+from scipy.linalg import solve_banded
 from scipy.special import expit, log_expit, logsumexp
 
 from treecore.runs import run_quantiles
@@ -267,10 +268,10 @@ class Ordinal(Logistic):
         low, high = expit(own - bounds[self.labels]), expit(own - bounds[self.labels + 1])
         odds = 1 / np.expm1(np.minimum(gaps, 300))
         push, stiffness = self.shares[1:-1] * odds, self.shares[1:-1] * odds * (1 + odds)
-        widths = np.diff(np.eye(len(self.cuts)), axis=0)
-        gradient = by_class(1 - low)[1:] - by_class(high)[:-1] - push @ widths
+        gradient = by_class(1 - low)[1:] - by_class(high)[:-1] + np.diff(push, prepend=0, append=0)
         curvature = by_class(low * (1 - low))[1:] + by_class(high * (1 - high))[:-1] + 1e-9
-        step = -np.linalg.solve(np.diag(curvature) + widths.T @ (stiffness[:, None] * widths), gradient)
+        below, above = np.append(0, stiffness), np.append(stiffness, 0)  # a class ties its two cuts together
+        step = -solve_banded((1, 1), [-below, curvature + below + above, -above], gradient)
         # No cut moves by more than 1, and no class loses more than half its width.
         self.cuts = self.cuts + step / max(1, np.abs(step).max(), (-2 * np.diff(step) / gaps).max())
         return self._bounds()

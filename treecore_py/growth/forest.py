@@ -19,10 +19,10 @@ from treecore_py.growth.targets import Target
 from treecore_py.large.budget import within_budget
 from treecore_py.model.importances import columns_used
 from treecore_py.model.model import Model
-from treecore_py.threads import count_threads, map_threads, runs
+from treecore_py.threads import SERIAL_CELLS, count_threads, map_threads, runs
 
 Finished = TypeVar("Finished")
-MOST_TREES_AT_ONCE = 8
+MOST_TREES_AT_ONCE, FEWEST_BATCHES = 8, 12
 
 
 @dataclass(frozen=True)
@@ -32,11 +32,6 @@ class Bags:
     seed: int
     n_rows: int
     n_draws: int | None
-
-    @property
-    def at_once(self) -> int:
-        """Small trees grow several at once, to share each kernel call."""
-        return max(1, min(MOST_TREES_AT_ONCE, CACHED_ROWS // self.n_rows))
 
     def tree_seed(self, tree: int) -> int:
         return seed_at(self.seed, tree)
@@ -50,6 +45,13 @@ class Bags:
         out = np.ones(self.n_rows, bool)
         out[self.sample(tree)[0]] = False
         return np.flatnonzero(out)
+
+
+def batches(trees: range, n_rows: int, n_columns: int) -> list[range]:
+    """Small trees grow several at once, to share each kernel call, but not so many as to leave threads idle."""
+    worth_sharing = max(len(trees) // FEWEST_BATCHES, SERIAL_CELLS // (n_rows * max(n_columns, 1)))
+    at_once = max(1, min(MOST_TREES_AT_ONCE, CACHED_ROWS // n_rows, worth_sharing))
+    return [trees[a:b] for a, b in runs(len(trees), at_once)]
 
 
 def grow_forest(
@@ -69,7 +71,7 @@ def grow_forest(
             progress.advance(len(batch))
             return finish(grown)
 
-        return map_threads(grow_batch, [trees[a:b] for a, b in runs(len(trees), bags.at_once)], n_threads)
+        return map_threads(grow_batch, batches(trees, bags.n_rows, grower.codes.n_columns), n_threads)
 
 
 def spread_forest(
@@ -86,7 +88,7 @@ def spread_forest(
         n_threads = count_threads(n_jobs)
         return grow_forest(make_grower(n_threads), bags, trees, finish, n_threads, verbose)
     n_workers = backend.effective_n_jobs(n_jobs or chosen_jobs or -1)
-    each = bags.at_once * math.ceil(len(trees) / bags.at_once / n_workers)
+    each = math.ceil(len(trees) / n_workers)
     jobs = (delayed(grow_share)(make_grower, bags, trees[a:b], finish) for a, b in runs(len(trees), each))
     return [batch for share in Parallel(n_workers, batch_size=1)(jobs) for batch in share]
 

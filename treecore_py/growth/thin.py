@@ -1,13 +1,12 @@
 """Finding the columns that are nearly all zeros or all gaps, and their other cells."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
 from treecore.edges import gather
-from treecore.thin import unusual_cells
+from treecore.thin import FOUND, unusual_cells
 from treecore_py.data.encoded import Encoded
 from treecore_py.threads import map_threads, row_runs
 
@@ -56,16 +55,15 @@ class Thin:
         """Every unusual cell, and perhaps some zeros: (rows, thin columns)."""
         if table.sparse and not np.isnan(self.usual).any():
             return table.data[:, self.columns].tocsc()
-        rows, places, values = map(np.concatenate, zip(*self._parts(table, n_threads), strict=True))
-        return sparse.coo_array((values, (rows, places)), (table.n_rows, len(self.columns))).tocsc()
-
-    def _parts(self, table: Encoded, n_threads: int) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        parts = []
         for at, block in table.blocks():
-            columns = block.columns()
-            runs, used = row_runs(block.n_rows, len(self.columns), n_threads)
+            columns, (runs, used) = block.columns(), row_runs(block.n_rows, len(self.columns), n_threads)
             jobs = [(columns, *run, self.columns, self.usual) for run in runs]
-            for rows, places, values in map_threads(lambda job: unusual_cells(*job), jobs, used):
-                yield rows + at.start, places, values
+            for part in map_threads(lambda job: unusual_cells(*job), jobs, used):
+                part["row"] += at.start
+                parts.append(part)
+        rows, places, values = (np.concatenate([part[name] for part in parts]) for name in FOUND.names or ())
+        return sparse.coo_array((values, (rows, places)), (table.n_rows, len(self.columns))).tocsc()
 
 
 def sorted_values(cells: sparse.csc_array) -> np.ndarray:
