@@ -42,10 +42,13 @@ def validate(task: LinkedTask, X: Any, make: Callable[..., Any]) -> str:
 
 
 def accuracy(names: list[str]) -> None:
-    header("set", "treecore forest", "group-by + scikit-learn forest")
+    header("set", "treecore forest", "with max_thresholds=1", "group-by + scikit-learn forest")
     for task in map(public, names or [*CARAF, "berka_loans", "accidents", "elephant", "fox", "tiger"]):
-        ours = validate(task, task.relational(), tc.ForestClassifier)
-        row([task.name, ours, validate(task, group_by(task), RandomForestClassifier)])
+        ours = [
+            validate(task, task.relational(), partial(tc.ForestClassifier, max_thresholds=n))
+            for n in (None, 1)
+        ]
+        row([task.name, *ours, validate(task, group_by(task), RandomForestClassifier)])
 
 
 def boosting(names: list[str]) -> None:

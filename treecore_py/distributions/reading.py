@@ -1,6 +1,6 @@
 """Users' samples, histograms and long tables, checked and turned into pieces."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import reduce
 from typing import Any
 
@@ -101,7 +101,7 @@ def _column(frame: Frame, name: str) -> Any:
 
 def _wanted_keys(order: Any, names: list[str], single: bool) -> list[Any]:
     """A column for each name, from a table, a sequence of keys, or a sequence of tuples of keys."""
-    if (frame := as_frame(order)) is not None:
+    if not isinstance(order, Mapping) and (frame := as_frame(order)) is not None:
         return [_column(frame, name) for name in names]
     if single:
         return [order]

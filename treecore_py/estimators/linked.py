@@ -74,7 +74,9 @@ class Linked:
             best, model.linkage, self._encode(X).linked, count_threads(self._parameter("n_jobs"))
         )
         main = nw.from_native(X.main, eager_only=True)
+        if not places:
+            return main.select([]).to_native()
         frame = nw.from_dict(dict(zip(places, columns, strict=True)), backend=main.implementation).to_native()
-        if places and (index := nw.maybe_get_index(main)) is not None:
+        if (index := nw.maybe_get_index(main)) is not None:
             frame.index = index
         return frame

@@ -10,7 +10,7 @@ from treecore_py.data.encoded import Encoded
 from treecore_py.data.schema import Column, Schema
 from treecore_py.linked.aggregates import Aggregates
 from treecore_py.linked.columns import Evaluators, prepare_fields
-from treecore_py.model.model import Model
+from treecore_py.model.narrowing import narrowed
 from treecore_py.model.predictor import FEWEST_BLOCK_ROWS, Predictor
 from treecore_py.model.trees import AGGREGATE, THRESHOLD
 from treecore_py.threads import count_threads, runs
@@ -20,28 +20,18 @@ CELLS_PER_BLOCK = 1 << 20
 FEWEST_ROWS, MOST_ROWS = 512, 8192  # in a block
 
 
-def with_distinct_aggregates(model: Model) -> Model:
-    """The same model with each aggregate stored once, however many nodes split on it."""
-    trees = model.trees
-    if trees.aggregates is None:
-        return model
-    rules, positions = trees.aggregates.distinct()
-    feature, nodes = trees.feature.copy(), np.flatnonzero(trees.kind == AGGREGATE)
-    feature[nodes] = positions[feature[nodes]]
-    return replace(model, trees=replace(trees, feature=feature, aggregates=rules))
-
-
 class LinkedPredictor(Predictor):
     """Nodes with the same aggregate share its column, or else its remembered values."""
 
     @cached_property
-    def _narrow(self) -> Predictor:
-        return Predictor(with_distinct_aggregates(self.model))
+    def _distinct(self) -> Predictor:
+        """Of the model with each aggregate stored once."""
+        return Predictor(narrowed(self.model, slice(None))[0])
 
     @cached_property
     def _widened(self) -> tuple[Aggregates, Predictor]:
         """The common aggregates, and a predictor that finds them in columns after the main table's."""
-        model, trees = self._narrow.model, self._narrow.model.trees
+        model, trees = self._distinct.model, self._distinct.model.trees
         rules, nodes = trees.aggregates, np.flatnonzero(trees.kind == AGGREGATE)
         reach = trees.weight / np.repeat(trees.weight[trees.start[:-1]].clip(1e-300), np.diff(trees.start))
         visits = np.bincount(trees.feature[nodes], reach[nodes], len(rules))
@@ -64,9 +54,9 @@ class LinkedPredictor(Predictor):
 
     def route(self, table: Encoded, out: np.ndarray, first: int, last: int, n_jobs: int | None = 1) -> None:
         if table.n_rows < FEWEST_BLOCK_ROWS or last - first < self.n_trees:
-            return self._narrow.route(table, out, first, last, n_jobs)
+            return self._distinct.route(table, out, first, last, n_jobs)
         (common, widened), linkage, n_threads = self._widened, self.model.linkage, count_threads(n_jobs)
-        prepare_fields(linkage, table.linked, *self._narrow.model.trees.aggregates.columns_read, n_threads)
+        prepare_fields(linkage, table.linked, *self._distinct.model.trees.aggregates.columns_read, n_threads)
 
         def work(evaluator: Evaluator, run: tuple[int, int]) -> None:
             block = table.take(slice(*run))
