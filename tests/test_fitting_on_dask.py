@@ -110,6 +110,12 @@ def test_categories_need_not_be_known_beforehand(client):
     np.testing.assert_array_equal(model.predict(frame).compute(), model.predict(local))
 
 
+def test_a_column_is_judged_by_all_its_partitions(client):
+    frame = pd.DataFrame({"id": np.append(np.arange(2998), [2**53, 2**53 + 1])})
+    with pytest.raises(ValueError, match=r"beyond 2\*\*53"):
+        tc.BoostingRegressor(2).fit(spread(client, frame), SCORE)
+
+
 def test_a_merge_keeps_each_target_beside_its_row(client):
     left = pd.DataFrame({"key": np.arange(4000), "x": np.random.default_rng(0).normal(size=4000)})
     right = pd.DataFrame({"key": left.key, "y": left.x > 0})[::-1].reset_index(drop=True)

@@ -11,6 +11,7 @@ import numpy as np
 from dask.dataframe.dispatch import concat
 
 from treecore_py.data.batches import Batches, Job, Result, rows_within
+from treecore_py.data.describe import has_huge_integers
 from treecore_py.growth.binning import EDGE_SAMPLE
 from treecore_py.model.trees import offsets
 
@@ -45,8 +46,17 @@ def _bundle(frame: Any, *beside: Any, positions: list[int]) -> Partition:
     return dict(frame.items()) | {Beside(at): series for at, series in zip(positions, beside, strict=True)}
 
 
-def _count_rows(columns: list[Any]) -> int:
-    return len(columns[0])
+def _outline(columns: list[Any]) -> tuple[int, str]:
+    """The number of rows, and a letter for each column: its NumPy type if that says all about it, or "O"."""
+    plain = (
+        isinstance(column.dtype, np.dtype)
+        and column.dtype.kind in "fiub"
+        and not has_huge_integers(column.values)
+        for column in columns
+    )
+    return len(columns[0]), "".join(
+        c.dtype.char if own else "O" for c, own in zip(columns, plain, strict=True)
+    )
 
 
 def _apply(job: Job[Result], labels: Sequence[Any], rows: np.ndarray | None, part: Partition) -> Result:
@@ -78,7 +88,9 @@ class DaskBatches(Batches):
             transform_divisions=False,
         )
         self.parts = self.client.compute(bundles.to_delayed())
-        self.start = offsets(list(self.map(_count_rows, self.labels[:1])))
+        sizes, letters = zip(*self.map(_outline, self.labels), strict=True)
+        self.types = dict(zip(self.labels, map(set, zip(*letters, strict=True)), strict=True))
+        self.start = offsets(sizes)
         self.n_rows = int(self.start[-1])
         self.remote = self.n_rows > MOST_GATHERED_ROWS
         self.holders = set().union(*self.client.who_has(self.parts).values())
@@ -106,6 +118,10 @@ class DaskBatches(Batches):
         self.check_workers()
         for future in futures:
             yield patiently(future.result, self.check_workers)
+
+    def example(self, label: Any) -> Any:
+        letter, *others = self.types[label]
+        return None if others or letter == "O" else np.zeros(1, letter)
 
     def join(self, parts: list[Any]) -> Any:
         ordered = [part for part in parts if getattr(part.dtype, "ordered", False)]

@@ -137,7 +137,10 @@ class ParquetBatches(Batches):
                 yield job(columns)
 
     def example(self, label: Any) -> Any:
-        return pa.nulls(1, self.types[label]) if pa.types.is_floating(self.types[label]) else None
+        """Integers of 64 bits are read, since float64 may not hold them."""
+        dtype = self.types[label]
+        plain = pa.types.is_floating(dtype) or (pa.types.is_integer(dtype) and dtype.bit_width < 64)
+        return pa.nulls(1, dtype) if plain else None
 
     def join(self, parts: list[Any]) -> Any:
         return pa.concat_arrays(parts)
