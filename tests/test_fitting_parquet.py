@@ -162,6 +162,8 @@ def test_requests_that_cannot_be_served_are_refused(tmp_path):
     dataset, model = write(tmp_path, X.assign(target=SCORE)), tc.BoostingRegressor(2)
     with pytest.raises(ValueError, match=r"no such column.*'target'"):
         model.fit(dataset, "Target")
+    with pytest.raises(ValueError, match="only an Arrow dataset or a Dask frame"):
+        model.fit(dataset.to_table(), "target")
     with pytest.raises(ValueError, match="filtered dataset"):
         model.fit(dataset.filter(ds.field("age") > 30), "target")
     with pytest.raises(TypeError, match="not one of Parquet files"):

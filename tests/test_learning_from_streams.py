@@ -118,6 +118,12 @@ def test_the_scale_of_the_weights_and_rows_without_weight_change_nothing():
         np.testing.assert_allclose(tree.predict_proba(X), expected.predict_proba(X))
 
 
+def test_a_later_batch_may_have_no_weight_at_all():
+    weights = np.where((np.arange(len(X)) // 500) % 4 == 1, 0.0, 1.0)
+    whole = tc.StreamingTreeClassifier(**SHARED).fit(X, GRADES, weights)
+    assert_same_fit(feed(clone(whole), X, GRADES, range(500, len(X), 500), weights), whole)
+
+
 def test_explanations_and_rules_read_it_like_any_tree():
     tree = tc.StreamingTreeClassifier(**SHARED).fit(X, SCORE > 0)
     explained = tree.shap_values(X[:50]).sum(axis=1) + tree.expected_value_

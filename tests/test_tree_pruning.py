@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
-from sklearn.model_selection import KFold
+from sklearn.model_selection import GroupKFold, KFold
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import treecore_py as tc
@@ -216,7 +216,9 @@ def test_a_tree_1500_deep():
     assert tree.pruned(ccp_alpha=0).predict(X).tolist() == y.tolist()
 
 
-@pytest.mark.parametrize("cv", [1, "ten", [], [([0, 1], [400])], [([0.5], [1])], [3], [([True], [False])]])
+@pytest.mark.parametrize(
+    "cv", [1, "ten", GroupKFold(2), [], [([0, 1], [400])], [([0.5], [1])], [3], [([True], [False])]]
+)
 def test_bad_folds_are_refused(cv):
     with pytest.raises(ValueError, match="cv "):
         TreeRegressor(cv=cv).fit(*table())

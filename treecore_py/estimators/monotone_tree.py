@@ -16,7 +16,7 @@ from treecore_py.estimators.tree import TreeClassifier
 from treecore_py.growth.limits import Limits
 from treecore_py.growth.objectives import Objective
 from treecore_py.growth.predictors import Inputs, Predictors
-from treecore_py.growth.pruning import choose_step
+from treecore_py.growth.pruning import choose_step, list_pairs
 from treecore_py.growth.subtrees import Subtrees
 from treecore_py.storage import stored
 
@@ -115,9 +115,7 @@ class MonotoneTreeClassifier(TreeClassifier):
         return replace(limits, undiscounted_rows=max(LARGE_NODE, predictors.table.n_rows / MOST_MARGIN))
 
     def _fit(self, inputs: Inputs, objective: Objective, X: Any, y: Any, rows: Rows) -> Self:
-        cv = self.cv
-        if not isinstance(cv, Integral):
-            cv = list(cv.split(X, y) if hasattr(cv, "split") else cv)
+        cv = self.cv if isinstance(self.cv, Integral) else list_pairs(self.cv, X, y)
         same_folds = self._changed(cv=cv, random_state=self._seed() % 2**32)
 
         @cache

@@ -100,7 +100,7 @@ class StreamingTreeClassifier(ShownAsTree, Classifier):
             raise TypeError(
                 f"{type(self).__name__} takes one table in memory at a time, not a {type(X).__name__}"
             )
-        rows, weights = (None, None) if sample_weight is None else self._read_weights(X, sample_weight)[1:]
+        rows, weights = self._weighted_rows(X, sample_weight, stream is not None)
         if stream is None:
             stream = self._begin(X, y, classes, rows)
         elif classes is not None and set(np.asarray(classes, object).tolist()) != set(
@@ -110,11 +110,20 @@ class StreamingTreeClassifier(ShownAsTree, Classifier):
         labels, (schema, table) = encode_classes(stream.target.labels, y), read_batch(stream.schema, X, rows)
         if len(labels) != (n_rows := table.n_rows if rows is None else self._count_rows(X)):
             raise ValueError(f"inconsistent numbers of samples: X has {n_rows} rows, but y has {len(labels)}")
-        if weights is not None and weights.max(initial=0) > WEIGHT_RANGE[1]:
-            raise ValueError(f"sample_weight reaches {weights.max():g}; the limit is {WEIGHT_RANGE[1]:g}")
-        weights = np.ones(n_rows) if weights is None else np.maximum(weights, WEIGHT_RANGE[0])
+        weights = np.ones(n_rows) if weights is None else weights
         stream.learn(schema, table, labels if rows is None else labels[rows], weights, self._growth_rules())
         return self._adopt(stream_=stream)
+
+    def _weighted_rows(self, X: Any, sample_weight: Any, begun: bool) -> tuple[Rows, np.ndarray | None]:
+        """The rows that have weight, and their weights. Once the stream has begun, there may be none."""
+        if sample_weight is None:
+            return None, None
+        if begun and np.array_equal(sample_weight, np.zeros(self._count_rows(X))):
+            return np.zeros(0, np.intp), np.zeros(0)
+        _, rows, weights = self._read_weights(X, sample_weight)
+        if weights is not None and weights.max() > WEIGHT_RANGE[1]:
+            raise ValueError(f"sample_weight reaches {weights.max():g}; the limit is {WEIGHT_RANGE[1]:g}")
+        return rows, None if weights is None else np.maximum(weights, WEIGHT_RANGE[0])
 
     def _begin(self, X: Any, y: Any, classes: Any, rows: Rows) -> Stream:
         inputs, order = self._read_inputs(X, rows), self._parameter("class_order")

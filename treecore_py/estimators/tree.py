@@ -24,7 +24,7 @@ from treecore_py.growth.limits import Limits
 from treecore_py.growth.linear import FEWEST_ROWS, LinearObjective
 from treecore_py.growth.objectives import ClassObjective, CostObjective, NumberObjective, Objective
 from treecore_py.growth.predictors import Inputs, Predictors
-from treecore_py.growth.pruning import Fold, Pruner, choose_step, deal, leaving_out, read_folds
+from treecore_py.growth.pruning import Fold, Pruner, choose_step, deal, leaving_out, list_pairs, read_folds
 from treecore_py.growth.subtrees import Subtrees
 from treecore_py.growth.targets import Classes, Numbers
 from treecore_py.large.entry import fits_large, predicts_large
@@ -87,8 +87,7 @@ class Tree(ShownAsTree, Estimator):
         if self.prune is None or self.ccp_alpha is not None or n_rows < 2:
             return []
         if self.prune == "cv" and not isinstance(self.cv, Integral):
-            pairs = self.cv.split(X, y) if hasattr(self.cv, "split") else self.cv
-            return read_folds(pairs, self._count_rows(X), rows)
+            return read_folds(list_pairs(self.cv, X, y), self._count_rows(X), rows)
         order = deal(objective.target.statistics.labels, n_rows, self._seed())
         if self.prune == "cv":
             return [leaving_out(order[k :: int(self.cv)], n_rows) for k in range(min(int(self.cv), n_rows))]

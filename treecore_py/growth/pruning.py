@@ -133,6 +133,18 @@ def leaving_out(rows: np.ndarray, n_rows: int) -> Fold:
     return (np.flatnonzero(~out), None), np.flatnonzero(out)
 
 
+def list_pairs(cv: Any, X: Any, y: Any) -> list[Any]:
+    """The (train, test) pairs of a splitter, or of anything that holds them."""
+    if not hasattr(cv, "split"):
+        return list(cv)
+    try:
+        return list(cv.split(X, y))
+    except ValueError as error:
+        raise ValueError(
+            f"cv cannot split these rows: {error} If it needs groups, pass list(cv.split(X, y, groups))"
+        ) from error
+
+
 def read_folds(pairs: Any, n_given: int, rows: np.ndarray | None) -> list[Fold]:
     """From (train, test) positions among the `n_given` rows, of which only `rows` have weight."""
     folds: list[Fold] = []

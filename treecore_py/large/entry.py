@@ -88,6 +88,11 @@ def fits_large(fit: Method) -> Method:
     @wraps(fit)
     def fit_any(self: Any, X: Any, y: Any, sample_weight: Any = None, **more: Any) -> Any:
         if not any(is_dataset(table) or is_dask_frame(table) for table in (X, more.get("X_val"))):
+            if isinstance(y, str):
+                raise ValueError(
+                    f"y is the text {y!r}, but only an Arrow dataset or a Dask frame has its target named. "
+                    "Pass the column itself, and leave it out of X"
+                )
             return fit(self, X, y, sample_weight, **more)
         self._check_parameters()
         if is_dask_frame(X):
@@ -101,6 +106,21 @@ def fits_large(fit: Method) -> Method:
             return fit(self, *training, **more)
 
     return cast(Method, fit_any)
+
+
+def scores_large(score: Method) -> Method:
+    """Lets `y` and `sample_weight` be column names, as in `fit`."""
+
+    @wraps(score)
+    def score_any(self: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        def column(given: Any) -> Any:
+            if not isinstance(given, str) or not (is_dataset(X) or is_dask_frame(X)):
+                return given
+            return X.to_table([given])[0].to_numpy() if is_dataset(X) else X[given].compute()
+
+        return score(self, X, column(y), column(sample_weight))
+
+    return cast(Method, score_any)
 
 
 def predicts_large(predict: Method) -> Method:
