@@ -11,7 +11,7 @@ from treecore.boost.gradients cimport Bin, Grid, read_grid
 from treecore.boost.rows cimport Ready, Rows
 from treecore.codes cimport NO_SLOT, Codes
 from treecore.cpu cimport AVX2, PORTABLE, Only, avx2
-from treecore.draws cimport draw
+from treecore.draws cimport draw, draw_uniform
 from treecore.maths cimport to_double
 from treecore.memory cimport Growing, Scratch
 from treecore.nodes cimport Node, Nodes
@@ -21,6 +21,7 @@ from treecore.split.scan cimport Buckets, Levels, Search, Split, Sum, Tag, beats
 
 cdef enum:
     POOL_BYTES = 1 << 30  # past this, a leaf gives up its histogram, and both its children are built
+    MANY_DRAWN = 256      # columns; from here on each is drawn by itself, so those with no slot cost nothing
 
 
 cdef struct Desk:
@@ -67,6 +68,7 @@ cdef class HistogramSplitter:
     cdef Search search
     cdef Grid grid
     cdef double l2, min_weight, noise, undiscounted_rows
+    cdef double chance   # that a node tries a column, if each is drawn by itself; else 1
     cdef Py_ssize_t root, max_depth, max_features, n_groups, n_histograms
     cdef const uint8_t* groups
     cdef uint32_t* column_order
@@ -84,6 +86,9 @@ cdef class HistogramSplitter:
         self.n_groups = 0 if groups is None else len(groups)
         self.pending, self.unused = Growing((np.void, sizeof(Pending))), Growing(np.uintp)
         cdef Py_ssize_t n_columns = self.table.n_columns, size = self.table.most_codes, thread, code
+        self.chance = 1
+        if MANY_DRAWN <= self.max_features < n_columns and groups is None:
+            self.chance = self.max_features / <double>n_columns
         self.column_order = <uint32_t*>self.memory.hold(np.arange(n_columns), np.uint32)
         self.slots = <const int32_t*>self.memory.hold(
             [self.table.slot_of[j] for j in range(n_columns) if self.table.slot_of[j] != NO_SLOT], np.int32
@@ -208,7 +213,7 @@ cdef class HistogramSplitter:
         cdef Sum whole = self.sums(node)
         child.whole = Bin(<int64_t>whole.total, (<int64_t>whole.weight << self.grid.count_bits) + <int64_t>whole.count)
         child.seed = self.nodes.at(node).seed
-        if self.max_features >= n_columns:
+        if self.max_features >= n_columns or self.chance < 1:
             self.permit(node, child.allowed)
             return
         self.permit(node, permitted)
@@ -320,6 +325,16 @@ cdef inline double scan_slot(
     return scan(&search, buckets, self.table.directions[column], best)
 
 
+cdef inline bint tries(HistogramSplitter self, const Child* child, Py_ssize_t slot) noexcept nogil:
+    cdef Py_ssize_t column = self.table.column_of[slot]
+    if not child.searched or not child.allowed[column]:
+        return False
+    if slot >= self.table.n_dense:
+        if to_sum(stored_sum(self, child, slot)[0], self.grid.count_bits).count < self.search.min_count:
+            return False
+    return self.chance == 1 or draw_uniform(child.seed, column + 2) < self.chance
+
+
 cdef inline void subtract(Bin* whole, const Bin* part, Py_ssize_t size) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(2 * size):
@@ -332,7 +347,6 @@ cdef inline void finish_slots(HistogramSplitter self, Py_ssize_t first, Py_ssize
     cdef Child* child
     cdef Bin* bins
     cdef Py_ssize_t slot, i
-    cdef int64_t count_mask = (1LL << self.grid.count_bits) - 1
     cdef bint thin
     cdef Split unbeaten
     unbeaten.gain = 1e308
@@ -347,11 +361,7 @@ cdef inline void finish_slots(HistogramSplitter self, Py_ssize_t first, Py_ssize
                 subtract(stored_sum(self, &self.derived, slot), stored_sum(self, &self.built, slot), 1)
         for i in range(2):
             child = &self.derived if i else &self.built
-            child.gains[slot] = -1
-            if child.searched and child.allowed[self.table.column_of[slot]] and not (
-                thin and stored_sum(self, child, slot).mass & count_mask < self.search.min_count
-            ):
-                child.gains[slot] = scan_slot(self, child, slot, desk, &unbeaten)
+            child.gains[slot] = scan_slot(self, child, slot, desk, &unbeaten) if tries(self, child, slot) else -1
 
 
 cdef AVX2 ready_avx2(void* self, Py_ssize_t first, Py_ssize_t last, int thread) noexcept nogil:

@@ -48,7 +48,7 @@ class Bags:
 
 
 def batches(trees: range, n_rows: int, n_columns: int) -> list[range]:
-    """Small trees grow several at once, to share each kernel call, but not so many as to leave threads idle."""
+    """Small trees grow several at once, to share each kernel call, unless that would leave threads idle."""
     worth_sharing = max(len(trees) // FEWEST_BATCHES, SERIAL_CELLS // (n_rows * max(n_columns, 1)))
     at_once = max(1, min(MOST_TREES_AT_ONCE, CACHED_ROWS // n_rows, worth_sharing))
     return [trees[a:b] for a, b in runs(len(trees), at_once)]
