@@ -74,6 +74,14 @@ def test_weights_and_a_validation_set_can_be_columns_too(tmp_path):
     np.testing.assert_array_equal(model.shap_values(dataset), expected.shap_values(X))
 
 
+@pytest.mark.parametrize("target", ["number", "text"])
+def test_the_score_takes_column_names_as_the_fit_does(tmp_path, target):
+    y, weights = TARGETS[target], np.arange(len(X)) % 3
+    model = (tc.BoostingRegressor if target == "number" else tc.BoostingClassifier)(3, **SHARED).fit(X, y)
+    dataset = write(tmp_path, X.assign(y=y, w=weights))
+    assert model.score(dataset, "y", "w") == model.score(X, y, weights)
+
+
 def test_several_outputs_are_named_in_a_list(tmp_path):
     model, y = tc.ForestRegressor(2, **SHARED), np.column_stack([SCORE, SCORE**2])
     assert_same_fit(

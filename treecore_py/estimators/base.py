@@ -30,7 +30,7 @@ from treecore_py.growth.limits import UNLIMITED, Limits, read_limits, share_of
 from treecore_py.growth.oblique import ObliqueKeys
 from treecore_py.growth.predictors import Inputs, Predictors
 from treecore_py.growth.targets import Target
-from treecore_py.large.entry import predicts_large
+from treecore_py.large.entry import predicts_large, scores_large
 from treecore_py.linked import AggregateKeys, Relational, read_linked
 from treecore_py.model import links
 from treecore_py.model.importances import gain_shares
@@ -201,6 +201,8 @@ class Estimator(Explained, Exported, Linked, BaseEstimator):
 
 
 class Classifier(ClassifierMixin, Estimator):
+    score = scores_large(ClassifierMixin.score)
+
     def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Inputs, Labels, np.ndarray | None, Rows]:
         """The rows that have weight, their labels, their weights (of mean 1) and their positions in X."""
         n_rows, rows, weights = self._read_weights(X, sample_weight)
@@ -236,6 +238,8 @@ class Classifier(ClassifierMixin, Estimator):
 
 
 class Regressor(RegressorMixin, Estimator):
+    score = scores_large(RegressorMixin.score)
+
     def _read(
         self, X: Any, y: Any, sample_weight: Any, several: bool = False
     ) -> tuple[Inputs, np.ndarray, np.ndarray | None, Rows]:
