@@ -57,9 +57,9 @@ def test_climbed_rules_match_their_definition(search):
 
 def test_functions_match_pandas():
     rng = np.random.default_rng(0)
-    groups = [rng.integers(0, 1 + size // 2, size) / 4 for size in [*range(1, 70), 129, 1000]]
+    groups = [rng.integers(0, 1 + size // 2, size) / 4 for size in [*range(1, 70), 129, 1000, 5000, 150_000]]
     found = of_groups(groups)
-    by_id = pd.Series(np.concatenate(groups)).groupby(np.repeat(np.arange(71), list(map(len, groups))))
+    by_id = pd.Series(np.concatenate(groups)).groupby(np.repeat(np.arange(73), list(map(len, groups))))
     expected = {name: by_id.agg(name) for name in ("sum", "mean", "min", "max", "median")}
     expected |= {"q25": by_id.quantile(0.25), "q75": by_id.quantile(0.75)}
     expected |= {"std": by_id.std(ddof=0), "distinct": by_id.nunique()}

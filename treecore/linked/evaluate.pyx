@@ -196,9 +196,10 @@ cdef class Evaluator(Keys):
             if layout.kind[i] != AGE:
                 self.fields[i].codes = <const uint8_t*>scratch.hold(children.field(i).coded()[0], "u1")
         room = max([table.largest for table in children.tables]) + LANES
-        cdef double* spare = <double*>scratch.zeros(SPARE_PER_VALUE * room, 8)
+        cdef double* spare = <double*>scratch.hold(np.empty(SPARE_PER_VALUE * room), "f8")
         for i in range(max([layout.depth[i] for i in range(layout.n_tables)]) + 1):
-            self.steps[i].values.items, self.steps[i].values.spare = <double*>scratch.zeros(room, 8), spare
+            self.steps[i].values.items = <double*>scratch.hold(np.empty(room), "f8")
+            self.steps[i].values.spare = spare
         self.last_answer = min(1024 << len(children).bit_length(), MOST_ANSWERS) - 1
         self.answers = <Answer*>scratch.zeros(self.last_answer + 1, sizeof(Answer))
 

@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memset
 
 from treecore.cpu cimport leading_zeros
-from treecore.draws cimport draw
+from treecore.draws cimport draw_below
 from treecore.exact cimport exact_sum
 from treecore.few cimport FEW, LANES, sort_values
 from treecore.linked.rules cimport DEVIATION, DISTINCT, LOWER_QUARTILE, MAXIMUM, MEAN, MINIMUM, SUM
@@ -13,6 +13,7 @@ from treecore.maths cimport from_word, to_word
 
 cdef enum:
     SPARE_PER_VALUE = 4
+    MANY = 4096  # values, which are worth a sample for the pivot and a first try with a small hash table
 
 
 cdef struct Values:
@@ -118,8 +119,17 @@ cdef inline Py_ssize_t count_runs(const double* values, Py_ssize_t size) noexcep
 
 
 cdef inline Py_ssize_t count_hashed(const Values* values) noexcept nogil:
+    cdef Py_ssize_t found = -1, most = MANY
+    while found < 0:
+        found = count_up_to(values, min(most, values.size))
+        most *= 16
+    return found
+
+
+cdef inline Py_ssize_t count_up_to(const Values* values, Py_ssize_t most) noexcept nogil:
+    """The number of different values, or -1 if it is over `most`."""
     cdef uint64_t* slots = <uint64_t*>values.spare
-    cdef int shift = leading_zeros(values.size) - 1
+    cdef int shift = leading_zeros(most) - 1
     cdef uint64_t bits, at, last = ~0ULL >> shift
     cdef uint64_t vacant = ~0ULL  # a NaN, so no value's bits
     cdef Py_ssize_t i, found = 0
@@ -129,8 +139,10 @@ cdef inline Py_ssize_t count_hashed(const Values* values) noexcept nogil:
         at = ((bits ^ bits >> 32) * 0x9E3779B97F4A7C15ULL) >> shift
         while (slots[at] != bits) & (slots[at] != vacant):
             at = (at + 1) & last
-        found += slots[at] == vacant
-        slots[at] = bits
+        if slots[at] == vacant:
+            slots[at], found = bits, found + 1
+            if found > most:
+                return -1
     return found
 
 
@@ -149,6 +161,18 @@ cdef inline double quartile(const Values* values, int quarters) noexcept nogil:
     return min(value, upper) if value > lower else lower
 
 
+cdef inline double choose_pivot(const double* values, Py_ssize_t size, Py_ssize_t rank) noexcept nogil:
+    """Among many values, one a little past the rank towards the middle, so that the smaller side holds it."""
+    cdef double sample[FEW]
+    cdef Py_ssize_t i
+    if size < MANY:
+        return values[draw_below(rank, size, size)]
+    for i in range(FEW):
+        sample[i] = values[draw_below(rank, size + i, size)]
+    sort_values(sample, FEW)
+    return sample[rank * FEW // size + (4 if 2 * rank < size else -4)]
+
+
 cdef inline double select_rank(const Values* values, Py_ssize_t rank, double* following) noexcept nogil:
     """The value of a rank, and that of the next. Quickselect with no branch per value."""
     cdef Py_ssize_t i, n_below, n_above, size = values.size
@@ -157,7 +181,7 @@ cdef inline double select_rank(const Values* values, Py_ssize_t rank, double* fo
     cdef double* above = values.spare + size
     cdef double value, pivot, upper = INFINITY
     while True:
-        pivot = source[((draw(rank, size) >> 32) * size) >> 32]
+        pivot = choose_pivot(source, size, rank)
         n_below = n_above = 0
         for i in range(size):
             value = source[i]
