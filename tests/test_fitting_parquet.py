@@ -82,6 +82,15 @@ def test_the_score_takes_column_names_as_the_fit_does(tmp_path, target):
     assert model.score(dataset, "y", "w") == model.score(X, y, weights)
 
 
+@pytest.mark.parametrize("leaves", [1, 3])
+def test_prediction_reads_only_the_numbers_that_the_trees_do(tmp_path, leaves):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 6))).add_prefix("c")
+    model = tc.TreeRegressor(prune=None).fit(frame, frame.c2 + frame.c4).pruned(leaves)
+    dataset = write(tmp_path, frame)
+    frame[2500:].drop(columns="c5").to_parquet(tmp_path / "004.parquet")  # reading c5 would raise
+    np.testing.assert_array_equal(model.predict(dataset), model.predict(frame))
+
+
 def test_several_outputs_are_named_in_a_list(tmp_path):
     model, y = tc.ForestRegressor(2, **SHARED), np.column_stack([SCORE, SCORE**2])
     assert_same_fit(

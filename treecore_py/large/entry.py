@@ -8,6 +8,8 @@ from typing import Any, TypeVar, cast
 from treecore_py.data.batches import Batches
 from treecore_py.data.constraints import suggestion
 from treecore_py.large.budget import within_budget
+from treecore_py.model.model import Model
+from treecore_py.model.narrowing import narrowed
 from treecore_py.threads import count_threads
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -123,6 +125,16 @@ def scores_large(score: Method) -> Method:
     return cast(Method, score_any)
 
 
+def _unused_numbers(model: Model) -> list[str]:
+    """The plain numeric columns that no tree reads, where columns are matched by name."""
+    schema, used = model.schema, set(narrowed(model)[1].tolist())
+    return [
+        name
+        for j, name in enumerate(schema.names)
+        if schema.named and j not in used and j not in schema.special
+    ]
+
+
 def predicts_large(predict: Method) -> Method:
     @wraps(predict)
     def predict_any(self: Any, X: Any) -> Any:
@@ -133,6 +145,8 @@ def predicts_large(predict: Method) -> Method:
         if not is_dataset(X):
             return predict(self, X)
         with within_budget():
-            return predict(self, _open_dataset(self, X))
+            source = _open_dataset(self, X)
+            source.skip(_unused_numbers(self._model))
+            return predict(self, source)
 
     return cast(Method, predict_any)

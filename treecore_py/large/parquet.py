@@ -1,6 +1,6 @@
 """An Arrow dataset as batches. Files are read one by one, since Arrow's scanner reads ahead without limit."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -74,6 +74,12 @@ class ParquetBatches(Batches):
             with _naming(file.path):
                 self.sizes.append(file.metadata.num_rows)
         self.n_rows = sum(self.sizes)
+        self.unread: set[str] = set()
+
+    def skip(self, labels: Iterable[str]) -> None:
+        """Give zeros in place of those of `labels` that hold numbers, and leave them on the disk."""
+        numeric = {t for t in set(self.types.values()) if pa.types.is_floating(t) or pa.types.is_integer(t)}
+        self.unread = {label for label in labels if self.types.get(label) in numeric}
 
     def _to_cast(self, path: str, schema: pa.Schema, labels: Sequence[str]) -> list[str]:
         """The `labels` that a file holds in a narrower type. Arrow would fill one that it lacks with gaps."""
@@ -127,14 +133,15 @@ class ParquetBatches(Batches):
     def map(
         self, job: Job[Result], labels: Sequence[Any], rows: np.ndarray | None = None
     ) -> Iterator[Result]:
-        first = 0
+        first, read = 0, [label for label in labels if label not in self.unread] or list(labels[:1])
         for file, size in zip(self.files, self.sizes, strict=True):
-            for columns in self._read(file, size, labels):
+            for columns in self._read(file, size, read):
                 n_rows = len(columns[0])
                 if rows is not None and len(own := pa.array(rows_within(rows, first, n_rows))) < n_rows:
-                    columns = pa.RecordBatch.from_arrays(columns, list(labels)).take(own).columns
+                    columns = pa.RecordBatch.from_arrays(columns, read).take(own).columns
                 first += n_rows
-                yield job(columns)
+                found, zeros = dict(zip(read, columns, strict=True)), np.zeros(len(columns[0]), np.float32)
+                yield job([found.get(label, zeros) for label in labels])
 
     def example(self, label: Any) -> Any:
         """Integers of 64 bits are read, since float64 may not hold them."""
