@@ -3,6 +3,7 @@
 `python -m benchmarks.compare.review [shap] [convert] [verify] [alone]`
 """
 
+import gc
 import sys
 from functools import partial
 from typing import Any
@@ -116,6 +117,7 @@ def time_proofs() -> None:
 
 
 def time_alone() -> None:
+    gc.freeze()  # or a collection of the peers' modules lands on whichever call is running
     header("table", "model", "leaves", "SHAP", "proof", "counterexample", "`rules`", "`to_sql`", "data check")
     for shape, name in ALONE:
         review, tables = Review(), Tables()

@@ -6,6 +6,7 @@ LightGBM or scikit-learn fits the trees, and treecore converts them. Both sides 
 """
 
 import argparse
+import gc
 import sys
 import warnings
 from collections.abc import Callable
@@ -34,7 +35,7 @@ from benchmarks.suite.shapes import shaped
 
 Jobs = tuple[Callable[[], Any], Callable[[], Any]] | None  # ours and the peer's, if there is one
 SHAPES = ["200 rows, NumPy", "20,000 rows, pandas", "200,000 rows, NumPy", "2,000 columns", "100 classes"]
-SHAPES += ["10,000 levels", "mostly gaps", "30,000 sparse columns"]
+SHAPES += ["10,000 levels", "30,000 sparse columns"]
 MODELS = {
     "boosting": lambda: lightgbm.LGBMClassifier(n_estimators=ROUNDS, n_jobs=1, verbose=-1),
     "forest": lambda: ensemble.RandomForestClassifier(TREES, random_state=0),
@@ -151,6 +152,7 @@ def main() -> None:
     given = parser.parse_args()
     warnings.simplefilter("ignore")
     sys.setrecursionlimit(100_000)  # for the peers
+    gc.freeze()  # or a collection of the peers' modules lands on whichever call is running
     header("table", "model", "leaves", *given.calls)
     for name in given.models:
         for shape in given.shapes:

@@ -23,7 +23,7 @@ class Exports(OnShapes):
         rendered(tc.plot_tree(self.model))
 
     def time_plot_response(self, *_) -> None:
-        rendered(tc.plot_response(self.model, self.X, 0))
+        rendered(tc.plot_response(self.model, self.X, 1))
 
     def time_plot_importances(self, *_) -> None:
         rendered(tc.plot_importances(self.model))

@@ -50,7 +50,7 @@ class Review(OnShapes):
         tc.verify_monotone(self.model)
 
     def time_counterexample(self, *_) -> None:
-        tc.verify_monotone(self.model, {0: -1})
+        tc.verify_monotone(self.model, {1: +1})
 
 
 class Tables:

@@ -172,7 +172,7 @@ class Conditions:
 
     def edges(self, tree: int) -> list[str]:
         """For each node of a tree, the condition for going there from its parent."""
-        trees, nodes = self.trees, slice(*self.trees.start[tree : tree + 2])
+        trees, nodes = self.trees, slice(*self.trees.start[tree : tree + 2].tolist())
         splits, found = trees.kind[nodes] != LEAF, [""] * (nodes.stop - nodes.start)
         parts = (trees.child, trees.kind, trees.feature, trees.threshold, trees.gaps)
         for left, kind, feature, cut, gaps in zip(

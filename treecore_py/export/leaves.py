@@ -41,8 +41,8 @@ class Leaves:
     def of_tree(cls, subject: Subject, tree: int) -> Self:
         """All its leaves, in the order of their nodes."""
         trees = subject.model.trees
-        start, stop = trees.start[tree : tree + 2]
-        nodes = start + np.flatnonzero(trees.kind[start:stop] == LEAF)
+        start, stop = trees.start[tree : tree + 2].tolist()
+        nodes = start + (trees.kind[start:stop] == LEAF).nonzero()[0]
         return cls(subject, nodes, trees.values[trees.feature[nodes]])
 
     @property
@@ -63,9 +63,9 @@ class Leaves:
     def rounded(self, digits: int) -> list[list[str]]:
         """For each output, each leaf's number. Those that share their leading digits get more of them."""
         columns = []
-        for values in self.numbers.T:
+        for values in self.numbers.T.tolist():
             shown, sign = digits + _shared_digits(values), "" if self.standalone else "+"
-            columns.append([sign * (value >= 0) + _short(value, shown) for value in values.tolist()])
+            columns.append([sign * (value >= 0) + _short(value, shown) for value in values])
         return columns
 
     def formulas(self, digits: int = 17, noted: bool = True) -> list[str]:
@@ -98,10 +98,11 @@ def _short(value: float, digits: int) -> str:
     return wording.number(float(text)) if digits > 15 or "e" in text else text
 
 
-def _shared_digits(values: np.ndarray) -> int:
-    finite = values[np.isfinite(values)]
-    spread = finite.size and finite.max() / 2 - finite.min() / 2
-    return max(0, math.floor(math.log10(np.abs(finite).max() / spread))) if spread else 0
+def _shared_digits(values: list[float]) -> int:
+    finite = list(filter(math.isfinite, values)) or [0.0]
+    low, high = min(finite), max(finite)
+    spread = high / 2 - low / 2
+    return max(0, math.floor(math.log10(max(high, -low) / spread))) if spread else 0
 
 
 @lru_cache(4096)

@@ -75,7 +75,7 @@ def _size(weight: float) -> str:
 
 
 def _lines(conditions: Conditions, leaves: Leaves, tree: int, title: str) -> Iterator[str]:
-    trees, nodes = conditions.trees, slice(*conditions.trees.start[tree : tree + 2])
+    trees, nodes = conditions.trees, slice(*conditions.trees.start[tree : tree + 2].tolist())
     said = dict(zip((leaves.nodes - nodes.start).tolist(), leaves.words(digits=6), strict=True))
     edges, child = conditions.edges(tree), trees.child[nodes].tolist()
     edges[0], sizes = title, list(map(_size, trees.weight[nodes].tolist()))

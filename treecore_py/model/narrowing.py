@@ -7,7 +7,7 @@ import numpy as np
 from treecore_py.data.encoded import Encoded
 from treecore_py.data.schema import ColumnList, Schema
 from treecore_py.model.model import Model
-from treecore_py.model.trees import AGGREGATE, SUBSET, THRESHOLD, Sums
+from treecore_py.model.trees import AGGREGATE, SUBSET, THRESHOLD, Sums, Trees
 
 
 def narrowed(model: Model, also: list[int] | slice = slice(0)) -> tuple[Model, np.ndarray]:
@@ -15,26 +15,34 @@ def narrowed(model: Model, also: list[int] | slice = slice(0)) -> tuple[Model, n
 
     It gives the same scores. Equal aggregates become one.
     """
-    trees, kept = model.trees, np.zeros(len(model.directions), bool)
-    feature, plain = trees.feature.copy(), (trees.kind == THRESHOLD) | (trees.kind == SUBSET)
-    for read in (feature[plain], trees.sums.column, (trees.slopes or Sums()).column, also):
+    trees = _with_distinct_aggregates(model.trees)
+    plain = (trees.kind == THRESHOLD) | (trees.kind == SUBSET)
+    kept = np.bincount((trees.feature + 1) * plain, minlength=len(model.directions) + 1)[1:] > 0
+    for read in (trees.sums.column, (trees.slopes or Sums()).column, also):
         kept[read] = True
     columns, place = np.flatnonzero(kept), np.cumsum(kept, dtype=np.int32) - 1
+    if kept.all():
+        return replace(model, trees=trees), columns
 
     def renumbered(sums: Sums) -> Sums:
         return replace(sums, column=place[sums.column])
 
-    feature[plain] = place[feature[plain]]
-    if trees.aggregates:
-        aggregates, positions = trees.aggregates.distinct()
-        feature[trees.kind == AGGREGATE] = positions[feature[trees.kind == AGGREGATE]]
-        trees = replace(trees, aggregates=aggregates)
+    feature = np.where(plain, place.take(trees.feature, mode="clip"), trees.feature)
     slopes = trees.slopes and renumbered(trees.slopes)
     trees = replace(trees, feature=feature, sums=renumbered(trees.sums), slopes=slopes)
     every, names = model.schema.columns, list(map(model.schema.columns.name, columns.tolist()))
     special = {int(place[j]): column for j, column in every.special.items() if kept[j]}
     schema = Schema(ColumnList(every.boolean[columns], names, special), model.schema.named)
     return replace(model, schema=schema, trees=trees, directions=model.directions[columns]), columns
+
+
+def _with_distinct_aggregates(trees: Trees) -> Trees:
+    if not trees.aggregates:
+        return trees
+    aggregates, positions = trees.aggregates.distinct()
+    feature, splits = trees.feature.copy(), trees.kind == AGGREGATE
+    feature[splits] = positions[feature[splits]]
+    return replace(trees, feature=feature, aggregates=aggregates)
 
 
 def take_columns(table: Encoded, columns: np.ndarray) -> Encoded:

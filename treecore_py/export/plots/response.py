@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -117,17 +118,19 @@ def _level_grid(column: Column, seen: np.ndarray) -> np.ndarray:
 
 
 def _responses(subject: Subject, sample: Encoded, j: int, points: np.ndarray) -> np.ndarray:
-    """(points, rows, series): what is drawn for each row with column j set to each point."""
+    """(points, curves, series), with column j set to each point. The mean comes first, then some rows."""
     model, matrix, found = subject.model, sample.to_matrix(), []
+    table, shares = Encoded(matrix, sample.n_rows, sample.linked), np.full(sample.n_rows, 1 / sample.n_rows)
     for point in points:
         matrix[:, j] = point
-        raw = model.predictor.raw(Encoded(matrix, sample.n_rows, sample.linked))
+        raw = model.predictor.raw(table)
         if model.classes is None:
-            found.append(links.numbers(model, raw))
+            drawn = links.numbers(model, raw)
         elif subject.ordered and len(model.classes) > 1:
-            found.append(links.at_least(model, raw))
+            drawn = links.at_least(model, raw)
         else:
-            found.append(links.probabilities(model, raw)[:, len(model.classes) == 2 :])
+            drawn = links.probabilities(model, raw)[:, len(model.classes) == 2 :]
+        found.append(np.concatenate([[shares @ drawn], drawn[:: math.ceil(drawn.size / MOST_CURVES)]]))
     return np.array(found)
 
 
@@ -147,11 +150,6 @@ def _name_series(ax: Axes, subject: Subject, colours: list[Any]) -> None:
         ax.legend(keys, names, frameon=False, fontsize=9, ncols=4, loc="lower left", bbox_to_anchor=(0, 1))
 
 
-def _shown_rows(curves: np.ndarray) -> np.ndarray:
-    _, rows, series = curves.shape
-    return curves[:, :: -(-rows * series // MOST_CURVES)]
-
-
 def _draw_curves(
     ax: Axes, column: Column, grid: np.ndarray, seen: np.ndarray, curves: np.ndarray, colours: list[Any]
 ) -> str:
@@ -169,9 +167,9 @@ def _draw_curves(
         fitting = (pair for pair in wording.UNITS if np.abs(grid).max() > 2 * pair[1])
         name, size = next(fitting, ("second", wording.SECOND))
         grid, rug, unit = grid / size, rug / size, f" in {name}s"
-    shown = _shown_rows(curves).reshape(len(grid), -1).T  # the series take turns, as the colours do
+    shown = curves[:, 1:].reshape(len(grid), -1).T  # the series take turns, as the colours do
     thin: dict[str, Any] = {"alpha": 0.16, "linewidths": 0.7}
-    for heights, style in (shown, thin), (curves.mean(axis=1).T, {"linewidths": 2.4, "gid": "mean"}):
+    for heights, style in (shown, thin), (curves[:, 0].T, {"linewidths": 2.4, "gid": "mean"}):
         corners = np.broadcast_arrays(grid.repeat(2)[:-1], heights.repeat(2, axis=1)[:, 1:])
         ax.add_collection(
             LineCollection(list(np.dstack(corners)), colors=colours, joinstyle="round", **style)
@@ -204,10 +202,10 @@ def _draw_strips(
     ax: Axes, column: Column, points: np.ndarray, curves: np.ndarray, colours: list[Any]
 ) -> None:
     """For values with no order: a strip of dots for each, and a bar at their mean."""
-    places, shown, width = np.arange(len(points)), _shown_rows(curves), 0.8 / len(colours)
+    places, shown, width = np.arange(len(points)), curves[:, 1:], 0.8 / len(colours)
     spread = np.random.default_rng(0).uniform(-0.35, 0.35, shown.shape[1]) * width
     centres = (places - 0.4)[:, None] + (np.arange(len(colours)) + 0.5) * width  # (points, series)
-    starts, means = centres.ravel() - width / 2, curves.mean(axis=1).ravel()
+    starts, means = centres.ravel() - width / 2, curves[:, 0].ravel()
     ax.hlines(means, starts, starts + width, colors=colours, linewidth=2.4, zorder=3, gid="mean")
     dots = centres[:, None] + np.reshape(spread, (-1, 1))
     ax.scatter(dots.ravel(), shown.ravel(), 4, alpha=0.25, linewidths=0).set_facecolor(colours)

@@ -56,14 +56,12 @@ class Space:
             below[at] = below[at] // step * step
             above[at] = below[at] + step
         codes = [code for column in self.columns for code in column.codes]
-        for side, sign in ((below, -1), (above, 1)):
+        for side, sign in ((below, -1), (above, 1)) if codes else ():
             for node in np.flatnonzero(np.isin(side, codes) & (self.trees.kind == THRESHOLD)):
-                j = self.key[node]
-                for code in self.columns[j].codes[::sign]:
+                step = self.step[self.key[node]]
+                for code in self.columns[self.key[node]].codes[::sign]:
                     if side[node] == code and code != np.inf:
-                        side[node] = (
-                            code + sign * self.step[j] if self.step[j] else np.nextafter(code, sign * np.inf)
-                        )
+                        side[node] = code + sign * step if step else np.nextafter(code, sign * np.inf)
         return below, above
 
     @cached_property
