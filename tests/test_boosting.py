@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 from scipy.special import expit, softmax
+from sklearn.datasets import load_wine
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.metrics import log_loss, mean_gamma_deviance, mean_pinball_loss, mean_poisson_deviance
 
@@ -212,3 +213,13 @@ def test_batches_and_single_rows_agree_on_many_levels(n_levels):
     new = np.vstack([X[:599], [-5, 0]])
     for call in (model.predict, model.apply):
         np.testing.assert_array_equal(call(new), np.concatenate([call(rows) for rows in np.split(new, 60)]))
+
+
+def test_separable_classes_take_longer_steps_to_the_same_loss():
+    X, y = load_wine(return_X_y=True)
+    automatic = tc.BoostingClassifier(random_state=0).fit(X, y)
+    steady = tc.BoostingClassifier(learning_rate=automatic.settings_["learning_rate"], random_state=0).fit(
+        X, y
+    )
+    assert automatic.n_estimators_ < 0.6 * steady.n_estimators_
+    assert automatic.validation_loss_.min() < 1.1 * steady.validation_loss_.min()

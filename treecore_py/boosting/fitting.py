@@ -10,7 +10,7 @@ from treecore_py.boosting.losses import Loss
 from treecore_py.boosting.rounds import Course, HistogramRounds, KeyedRounds, Rounds
 from treecore_py.boosting.settings import Settings
 from treecore_py.boosting.shares import HeldOut, Place, in_process
-from treecore_py.boosting.stopping import held_out_parts, run_until_stale
+from treecore_py.boosting.stopping import held_out_parts, rate_after, run_until_stale
 from treecore_py.data.batches import Batched
 from treecore_py.data.encoded import Encoded
 from treecore_py.growth.binning import Binning
@@ -60,8 +60,8 @@ def boost(
         y = np.concatenate([y, validation.y])
     y = loss.rescale(y, n_train)
     with _placed(predictors, binned, y, plan) as place:
-        rate, subsample = (float(settings.parameters[name]) for name in ("learning_rate", "subsample"))
-        course = Course(predictors, tables, place, y, loss, plan.limits, rate, subsample, plan.groups)
+        subsample = float(settings.parameters["subsample"])
+        course = Course(predictors, tables, place, y, loss, plan.limits, subsample, plan.groups)
         rounds, n_rounds, losses = _run(course, weights, validation, plan)
         cuts = np.array(rounds.cuts[:n_rounds]) if loss.kernel == "ordinal" else None
         return Outcome(rounds.model(n_rounds), n_rounds, losses * loss.error_unit(), cuts)
@@ -109,9 +109,7 @@ def _run(
         trials.append(start(course, learning, plan.seed + number, HeldOut(rows, judged[rows])))
     del judged
     if trials:
-        patience = settings.parameters["n_iter_no_change"] if settings.stops else n_rounds
-        with Progress(n_rounds, settings.verbose, "round") as progress:
-            losses = run_until_stale(trials, n_rounds, patience, progress)
+        losses = run_until_stale(trials, settings)
         n_rounds = int(np.argmin(losses)) + 1 if settings.stops else n_rounds
         if not settings.refits:
             return trials[0], n_rounds, losses
@@ -119,7 +117,7 @@ def _run(
         trials.clear()
     rounds = start(course, weights, plan.seed, None)
     with Progress(n_rounds, settings.verbose, "round") as progress:
-        for _ in range(n_rounds):
-            rounds.advance()
+        for done in range(n_rounds):
+            rounds.advance(rate_after(losses[:done], settings))
             progress.advance()
     return rounds, n_rounds, losses

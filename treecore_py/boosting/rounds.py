@@ -32,7 +32,6 @@ class Course:
     y: np.ndarray
     loss: Loss
     limits: Limits
-    learning_rate: float
     subsample: float
     groups: np.ndarray | None
 
@@ -52,8 +51,9 @@ class Rounds:
         self.projector = course.predictors.projector(bool(self.loss.levels)) if constrained else None
         self.cuts: list[np.ndarray | None] = []  # by round
 
-    def advance(self) -> None:
+    def advance(self, learning_rate: float) -> None:
         """Add one tree for each output."""
+        self.learning_rate = learning_rate
         for output in range(self.n_outputs):
             settings = self.loss.settings(output, self.share.scores)
             self.add_tree(output, settings, seed_at(self.seed, self.n_trees))
@@ -78,7 +78,7 @@ class Rounds:
     def settle(self, nodes: Nodes, root: int, values: np.ndarray) -> None:
         """Turn the last tree's steps, in `values` (nodes, 1), into leaf values. Projection comes last."""
         self.loss.limit(values[root:])
-        values[root:] *= self.course.learning_rate
+        values[root:] *= self.learning_rate
         if self.projector is not None:
             self.projector.project(nodes, np.array([root]), values, None)
 

@@ -18,6 +18,7 @@ FAMILIAR = {
 }
 L2 = 2.0
 MOST_ROUNDS = 3000
+TOP_RATE = 0.2  # that an automatic learning rate may rise to, on classes that are nearly separable
 MOST_CROSS_VALIDATED_ROWS = 10_000
 MOST_REFITTED_ROWS = 200_000  # past this, the rows held out are not worth a second fit
 # Monotone trees can add to a constrained column's effect, but never take any back. Where the rounds are not
@@ -29,6 +30,7 @@ UNDISCOUNTED_SHARE = 0.1
 @dataclass(frozen=True)
 class Settings:
     parameters: dict[str, Any]  # the value of each parameter that may be "auto"
+    top_rate: float  # that the learning rate may rise to as the held-out loss falls
     undiscounted_rows: float
     most_rounds: int
     stops: bool  # early, on rows held out or given
@@ -74,8 +76,10 @@ def choose_settings(given: dict[str, Any], n_rows: int, validated: bool, classif
     )
     refits = open_ended and stopping == "auto" and not validated and n_rows <= MOST_REFITTED_ROWS
     n_parts = 5 if refits and n_rows <= MOST_CROSS_VALIDATED_ROWS else 1
+    quickens = classifies and open_ended and given["learning_rate"] == "auto"
     return Settings(
         chosen,
+        top_rate=TOP_RATE if quickens else float(chosen["learning_rate"]),
         undiscounted_rows=max(300, UNDISCOUNTED_SHARE * n_rows) if open_ended else math.inf,
         most_rounds=given["n_estimators"] or (MOST_ROUNDS if open_ended else 100),
         stops=open_ended or validated if stopping == "auto" else bool(stopping),

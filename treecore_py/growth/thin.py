@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from treecore.bins import Bins
 from treecore.edges import gather
-from treecore.thin import FOUND, unusual_cells
+from treecore.thin import FOUND, ThinCodes, unusual_cells
 from treecore_py.data.encoded import Encoded
 from treecore_py.threads import map_threads, row_runs
 
@@ -17,18 +18,16 @@ FEWEST_CELLS = 50_000
 
 @dataclass(frozen=True, eq=False)
 class Thin:
-    """Some ascending `columns`, and the `usual` value of each: 0 or NaN. The `rare` ones are not stored."""
+    """Some ascending `columns`, and the `usual` value of each: 0 or NaN."""
 
     columns: np.ndarray
     usual: np.ndarray
-    rare: np.ndarray
+    is_dense: np.ndarray  # by column of the table; one that is neither dense nor thin is not stored
+    fewest: int  # unusual cells that a column needs, or no leaf could be made of them
 
     @classmethod
     def find(cls, table: Encoded, probe: np.ndarray, share: float, fewest: int) -> "Thin | None":
-        """The columns with at most a `share` of unusual cells. A dense table is judged by its rows `probe`.
-
-        A column is rare if it is known to have under `fewest`, too few for a leaf.
-        """
+        """The columns with at most a `share` of unusual cells. A dense table is judged by rows `probe`."""
         width = table.n_columns
         if not share or width < FEWEST_COLUMNS or table.n_rows * width < FEWEST_CELLS:
             return None
@@ -43,13 +42,7 @@ class Thin:
         if np.count_nonzero(thin | rare) < FEWEST_COLUMNS:
             return None
         columns = np.flatnonzero(thin & ~rare)
-        return cls(columns, usual[columns], np.flatnonzero(rare))
-
-    def others(self, among: np.ndarray) -> np.ndarray:
-        """A mask of columns, less the thin and the rare ones."""
-        among = among.copy()
-        among[self.columns] = among[self.rare] = False
-        return among
+        return cls(columns, usual[columns], ~(thin | rare), fewest)
 
     def cells(self, table: Encoded, n_threads: int) -> sparse.csc_array:
         """Every unusual cell, and perhaps some zeros: (rows, thin columns)."""
@@ -65,10 +58,11 @@ class Thin:
         rows, places, values = (np.concatenate([part[name] for part in parts]) for name in FOUND.names or ())
         return sparse.coo_array((values, (rows, places)), (table.n_rows, len(self.columns))).tocsc()
 
-
-def sorted_values(cells: sparse.csc_array) -> np.ndarray:
-    """The stored values, ascending within each column."""
-    order = np.argsort(cells.data)
-    places = np.repeat(np.arange(cells.shape[1]), np.diff(cells.indptr))[order]
-    keys = np.sort(places * len(order) + np.arange(len(order)))
-    return cells.data[order[keys % max(len(order), 1)]].astype(np.float64, copy=False)
+    def codes(self, bins: Bins, parts: list[sparse.csc_array]) -> ThinCodes:
+        """From the `cells` of consecutive tables."""
+        cells = sparse.vstack(parts, "csc")
+        cells.sort_indices()
+        start, rows = cells.indptr.astype(np.int64), cells.indices.astype(np.uint32)
+        codes = bins.code_runs(self.columns, start, cells.data.astype(np.float64, copy=False))
+        usual = bins.code_runs(self.columns, np.arange(len(start)), self.usual)
+        return ThinCodes(cells.shape[0], self.columns, usual, start, rows, codes, self.fewest)
