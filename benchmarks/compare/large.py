@@ -1,6 +1,6 @@
 """Beyond memory: Parquet beside XGBoost, Dask beside XGBoost and LightGBM, and a stream beside river.
 
-python -m benchmarks.compare.large [parquet] [dask] [direct] [stream] [--rows N] [--trees N]
+python -m benchmarks.compare.large [parquet] [dask] [direct] [shapes] [stream] [--rows N] [--trees N]
 """
 
 import argparse
@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import pyarrow.dataset as ds
@@ -27,8 +28,9 @@ import xgboost
 from sklearn.metrics import log_loss
 
 import treecore_py as tc
-from benchmarks.compare.measure import header, row
+from benchmarks.compare.measure import header, race, row
 from benchmarks.suite.datasets import generated, public
+from benchmarks.suite.large import DENSE_SHAPES, write_shape
 
 COLUMNS, FILE_ROWS, BATCH = 28, 500_000, 1000
 NAMES = [f"c{j}" for j in range(COLUMNS)]
@@ -180,7 +182,8 @@ def traffic() -> Iterator[list[int]]:
 
     def counted(crew: Crew) -> list[Any]:
         found = answers(crew)
-        trips.append(getattr(found[0], "nbytes", 0))
+        parts = found[0] if isinstance(found[0], tuple) else found[:1]
+        trips.append(sum(getattr(part, "nbytes", 0) for part in parts))
         return found
 
     with mock.patch.object(Crew, "answers", counted):
@@ -189,7 +192,6 @@ def traffic() -> Iterator[list[int]]:
 
 def fits_on_dask(client: Any, frame: Any) -> dict[str, Callable]:
     """Each takes a number of trees, and returns what gives probabilities."""
-    import lightgbm
     from xgboost import dask as xgboost_dask
 
     def own(n_trees: int) -> Callable:
@@ -224,6 +226,34 @@ def compare_dask(folder: Path, n_rows: int, n_trees: int, direct: bool) -> None:
     for key, (seconds, predict) in results.items():
         row([*key, seconds, seconds / results["treecore", 2][0], loss_on_new_rows(predict)])
     print(f"\nPer tree: {len(trips) / n_trees:.1f} round trips, {sum(trips) / n_trees / 1e6:.2f} MB a worker")
+
+
+# Shapes
+
+
+def compare_shape(shape: str, folder: Path, n_trees: int = 5) -> None:
+    """LightGBM's times from Parquet include reading the files into pandas."""
+    paths = write_shape(shape, folder)
+    model, light = ours(n_trees), lightgbm.LGBMClassifier(n_estimators=n_trees, n_jobs=2, verbose=-1)
+
+    def read() -> tuple[pd.DataFrame, pd.Series]:
+        frame = ds.dataset(paths).to_table().to_pandas()
+        return frame, frame.pop("y")
+
+    races = [
+        {"ours": lambda: model.fit(ds.dataset(paths), "y"), "peer": lambda: light.fit(*read())},
+        {
+            "ours": lambda: model.predict_proba(ds.dataset(paths)),
+            "peer": lambda: light.predict_proba(read()[0]),
+        },
+    ]
+    times = [race(jobs, 0.1)[0] for jobs in races]
+    with cluster_with(paths, 2, False) as (_, frame):
+        X, spread = frame.drop(columns="y"), lightgbm.DaskLGBMClassifier(n_estimators=n_trees, verbose=-1)
+        fits = {"ours": lambda: model.fit(X, frame.y), "peer": lambda: spread.fit(X, frame.y)}
+        race(fits, 1e-9)  # imports and connections
+        times.append(race(fits, 0.1)[0])
+    row([shape, *(f"{own['peer'] / own['ours']:.1f}" for own in times)])
 
 
 # Streams
@@ -264,11 +294,12 @@ def our_stream_of_arrays(X: pd.DataFrame, y: np.ndarray, test: pd.DataFrame) -> 
     return our_stream(X_array, y, test_array, [X.columns.get_loc(name) for name in names] or None)
 
 
+def records(frame: pd.DataFrame) -> list[dict]:
+    return [{name: v for name, v in own.items() if v == v} for own in frame.to_dict("records")]
+
+
 def river_stream(X: pd.DataFrame, y: np.ndarray, test: pd.DataFrame) -> tuple[float, np.ndarray]:
     from river.tree import HoeffdingTreeClassifier
-
-    def records(frame: pd.DataFrame) -> list[dict]:
-        return [{name: v for name, v in own.items() if v == v} for own in frame.to_dict("records")]
 
     tree = HoeffdingTreeClassifier(nominal_attributes=list(X.select_dtypes("category")))
     rows = list(zip(records(X), y.tolist(), strict=True))
@@ -288,8 +319,9 @@ def compare_streams(n_rows: int, test_rows: int = 10_000) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["parquet", "dask", "direct", "stream"])
+    parser.add_argument("parts", nargs="*", default=["parquet", "dask", "direct", "shapes", "stream"])
     parser.add_argument("--rows", type=int, help="by default 30 million, 5 million and 100,000")
+    parser.add_argument("--shapes", nargs="*", default=DENSE_SHAPES)
     parser.add_argument("--trees", type=int, default=100)
     parser.add_argument("--folder", type=Path, help="keeps the generated files between runs")
     given = parser.parse_args()
@@ -300,6 +332,10 @@ def main() -> None:
             compare_parquet(folder, given.rows or 30_000_000, given.trees)
         for name in sorted({"dask", "direct"} & set(given.parts)):
             compare_dask(folder, given.rows or 5_000_000, given.trees, name == "direct")
+        if "shapes" in given.parts:
+            header("table", "Parquet: fit", "Parquet: predict", "Dask: fit")
+            for shape in given.shapes:
+                compare_shape(shape, folder)
         if "stream" in given.parts:
             compare_streams(given.rows or 100_000)
 

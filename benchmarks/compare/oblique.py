@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import lightgbm
 import numpy as np
@@ -151,25 +151,32 @@ def tree_speed() -> None:
 class YdfForest:
     """Sparse oblique splits, with as many projections per node as there are columns."""
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, n_trees: int, regression: bool = False) -> None:
         import ydf
 
-        learner = ydf.RandomForestLearner(
+        self.regression = regression
+        self.learner = ydf.RandomForestLearner(
             label="y",
-            num_trees=N_TIMED_TREES,
+            task=ydf.Task.REGRESSION if regression else ydf.Task.CLASSIFICATION,
+            num_trees=n_trees,
             split_axis="SPARSE_OBLIQUE",
             sparse_oblique_num_projections_exponent=1.0,
             winner_take_all=False,
             compute_oob_performances=False,
             num_threads=1,
         )
-        self.model = learner.train(self.named(task.X) | {"y": task.y}, verbose=0)
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+        self.model = self.learner.train(self.named(X) | {"y": y}, verbose=0)
+        return self
 
     @staticmethod
     def named(X: np.ndarray) -> dict[str, np.ndarray]:
         return {f"x{j}": column for j, column in enumerate(X.T)}
 
     def predict(self, X: np.ndarray) -> np.ndarray:
+        if self.regression:
+            return self.model.predict(self.named(X), num_threads=1)
         return self.model.predict_class(self.named(X)).astype(int)
 
 
@@ -179,7 +186,11 @@ def forest_speed() -> None:
         return lambda task: model.fit(task.X, task.y)
 
     header("target", "forest", "seconds", "accuracy", "MAE")
-    fits = {"YDF": YdfForest, "treecore": forest(), "treecore, twice the trees": forest(2 * N_TIMED_TREES)}
+    fits = {
+        "YDF": lambda task: YdfForest(N_TIMED_TREES).fit(task.X, task.y),
+        "treecore": forest(),
+        "treecore, twice the trees": forest(2 * N_TIMED_TREES),
+    }
     fits["treecore with YDF's limits"] = forest(max_depth=15, min_samples_leaf=5)
     for kind in ("binary", "multiclass"):
         timed_rows(kind, fits, kind)
