@@ -78,3 +78,14 @@ def test_sparse_input_is_pruned_as_dense_input_is():
         for table in (X, X.toarray())
     )
     np.testing.assert_allclose(packed.pruning_path_["loss"], dense.pruning_path_["loss"])
+
+
+def test_either_instruction_set_gives_the_same_planes(portable):
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(700, 9)), rng.lognormal(size=700)
+    y = np.abs(X) @ rng.normal(size=9)
+    X[rng.random(X.shape) < 0.1] = np.nan
+    expected = TreeRegressor(linear_leaves=True, prune=None).fit(X, y, weights).predict(X)
+    portable()
+    found = TreeRegressor(linear_leaves=True, prune=None).fit(X, y, weights).predict(X)
+    np.testing.assert_array_equal(found, expected)
