@@ -2,6 +2,9 @@ from typing import Any
 
 import numpy as np
 
+class Twins:
+    def __init__(self, reader: Reader) -> None: ...
+
 class Reader:
     def __init__(self, pieces: Any) -> None: ...
     def quantiles(self, levels: np.ndarray) -> np.ndarray: ...

@@ -56,7 +56,8 @@ class LinkedPredictor(Predictor):
         if table.n_rows < FEWEST_BLOCK_ROWS or last - first < self.n_trees:
             return self._distinct.route(table, out, first, last, n_jobs)
         (common, widened), linkage, n_threads = self._widened, self.model.linkage, count_threads(n_jobs)
-        prepare_fields(linkage, table.linked, *self._distinct.model.trees.aggregates.columns_read, n_threads)
+        valued, tested = self._distinct.model.trees.aggregates.columns_read
+        prepare_fields(linkage, table.linked, valued, tested, n_threads)
 
         def work(evaluator: Evaluator, run: tuple[int, int]) -> None:
             block = table.take(slice(*run))
