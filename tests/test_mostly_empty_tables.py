@@ -103,15 +103,16 @@ def test_a_sparse_table_too_large_to_be_dense(estimator):
 
 @pytest.mark.parametrize("estimator", [tc.BoostingRegressor(40, min_samples_leaf=2), tc.ForestRegressor(3)])
 @pytest.mark.parametrize("ordinary", [slice(0, 70), slice(4, 70)], ids=["mixed", "thin alone"])
-@pytest.mark.parametrize("codes", [None, [0, 2]])
-def test_every_way_of_routing_agrees(estimator, ordinary, codes, portable):
-    X, score = mostly_empty()
+@pytest.mark.parametrize(("filler", "codes"), [(0, None), (0, [0, 2]), (np.nan, None)])
+def test_every_way_of_routing_agrees(estimator, ordinary, filler, codes, portable):
+    X, score = mostly_empty(filler=filler)
     X = X[:, ordinary]
+    X[700:720, :-1] = np.random.default_rng(1).normal(size=X[700:720, :-1].shape)  # too full to go as a set
     model = estimator.set_params(missing_values=codes, categorical_features=[X.shape[1] - 1]).fit(X, score)
     for call in (model.apply, model.predict):
         few_at_a_time = np.concatenate([call(rows) for rows in np.split(X, 100)])
-        np.testing.assert_array_equal(call(X), few_at_a_time)
-        np.testing.assert_array_equal(call(sparse.csr_array(X)), few_at_a_time)
+        for form in (np.ascontiguousarray, np.asfortranarray, sparse.csr_array):
+            np.testing.assert_array_equal(call(form(X)), few_at_a_time)
     portable()
     np.testing.assert_array_equal(model.predict(sparse.csr_array(X)), few_at_a_time)
 

@@ -27,6 +27,11 @@ cdef inline double cell(const Strided* column, Py_ssize_t row) noexcept nogil:
     return (<const int8_t*>at)[0]
 
 
+cdef inline bint differs(double value, double usual) noexcept nogil:
+    """Two gaps do not."""
+    return (value != usual) & ((value == value) | (usual == usual))
+
+
 cdef inline void read(const Strided* column, Py_ssize_t start, Py_ssize_t size, double* out) noexcept nogil:
     cdef Strided own = column[0]
     cdef Py_ssize_t i

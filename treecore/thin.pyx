@@ -4,7 +4,7 @@ import numpy as np
 
 from libc.stdint cimport int32_t
 
-from treecore.columns cimport Columns, Strided, cell
+from treecore.columns cimport Columns, Strided, cell, differs
 from treecore.cpu cimport rarely
 from treecore.memory cimport Growing
 from treecore.split.sorting cimport sort_in_place
@@ -19,7 +19,7 @@ FOUND = np.dtype([("row", np.int32), ("place", np.int32), ("value", np.float64)]
 
 
 cdef inline int note(Growing found, double value, double usual, int32_t row, int32_t place) except -1 nogil:
-    if rarely((value != usual) & ((value == value) | (usual == usual))):
+    if rarely(differs(value, usual)):
         (<Found*>found.extend(1))[0] = Found(row, place, value)
     return 0
 

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, NAN, isnan
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
+from libc.string cimport memset
 
 from treecore.bins cimport hold_lists
-from treecore.columns cimport Columns, Strided, cell
-from treecore.cpu cimport lowest_bit, rarely
+from treecore.columns cimport Columns, Strided, cell, differs
+from treecore.cpu cimport lowest_bit, prefetch, rarely
 from treecore.keys cimport Keys
 from treecore.memory cimport Scratch, address
 from treecore.predict.stored cimport StoredCells
@@ -17,16 +18,17 @@ from treecore.rule cimport LEAF, OBLIQUE, SUBSET, THRESHOLD, Lists, goes_left
 cdef enum:
     LANES = 256            # walks in flight at once: their cache misses overlap
     BLOCK_CELLS = 1 << 19  # of the rows' values, copied side by side
-    MASK_ROWS = 64         # sparse rows that go down a tree as one set
+    MASK_ROWS = 64         # rows that go down a tree as one set
     STRIDE = 4             # steps between two checks for walks that have ended
     CELLS_PER_STEP = 2     # copying this many costs as much as a step loses by reading the table in place
+    CELLS_PER_MARK = 4     # and marking this many as much as that whole step
     # Flags in the low bits of Step.cell.
     NAN_RIGHT = 1
     SMALL_SET = 2
     GENERAL = 4
     FLAG_BITS = 3
 
-cdef double MOSTLY_ZEROS = 0.8  # of all steps go the way that a zero does
+cdef double LOPSIDED = 0.8  # of all steps go the way that a zero does, or that a gap does
 
 
 cdef union Test:
@@ -68,6 +70,14 @@ cdef inline void advance_plainly(const Step* steps, Pass* walks, Py_ssize_t acti
         walks.node[i] = step.child + (block[walks.row[i] + (step.cell >> FLAG_BITS)] > step.test.threshold)
 
 
+cdef inline bint mark_cell(double value, double absent, Py_ssize_t row, uint64_t* mask, double* values) noexcept nogil:
+    if not rarely(differs(value, absent)):
+        return False
+    mask[0] |= 1ULL << row
+    values[row] = value
+    return True
+
+
 cdef class Walker:
     """Routes rows through a checked `Trees`. Threads may share it."""
 
@@ -76,7 +86,7 @@ cdef class Walker:
     cdef readonly Py_ssize_t n_used
     cdef readonly double depth   # the steps that a training row took in a tree, on average
     cdef Py_ssize_t n_trees, width
-    cdef bint plain, follows_zeros
+    cdef bint plain, lopsided, follows_zeros
     cdef const int64_t* used
     cdef const uint32_t* place   # by column: one more than its place in a block row, or 0
     cdef const int64_t* start
@@ -109,7 +119,7 @@ cdef class Walker:
         cdef uint32_t* place = <uint32_t*>self.memory.zeros(len(codes), sizeof(uint32_t))
         cdef const double* weight = <const double*>self.memory.hold(trees.weight, np.float64)
         cdef Py_ssize_t tree, node, column
-        cdef double roots = 0, splits = 0, zeros = 0
+        cdef double roots = 0, splits = 0, zeros = 0, gaps = 0
         cdef Step* step
         self.used, self.place, self.plain = used, place, True
         with nogil:
@@ -125,6 +135,7 @@ cdef class Walker:
                     self.plain &= step.cell <= NAN_RIGHT
                     splits += weight[node]
                     zeros += weight[step.child + (self.threshold[node] < 0)]
+                    gaps += weight[step.child + (~self.gaps[node] & 1)]
                     if self.kind[node] <= SUBSET:
                         column = self.feature[node]
                         if place[column] == 0:
@@ -132,7 +143,7 @@ cdef class Walker:
                             self.n_used += 1
                             place[column] = self.n_used
                         step.cell |= (place[column] - 1) << FLAG_BITS
-        self.follows_zeros = zeros > MOSTLY_ZEROS * splits
+        self.follows_zeros, self.lopsided = zeros > LOPSIDED * splits, max(zeros, gaps) > LOPSIDED * splits
         self.depth = splits / roots if 0 < splits / roots < len(trees.kind) else 8  # a foreign model may lack weights
 
     cdef uint32_t flags(self, Py_ssize_t node, Test* test) noexcept nogil:
@@ -267,9 +278,9 @@ cdef class Walker:
 
     cdef void sweep(
         self, uint32_t node, Py_ssize_t size, const uint64_t* masks, const double* values, Py_ssize_t stride,
-        uint32_t* leaves,
+        double absent, uint32_t* leaves,
     ) noexcept nogil:
-        """Take sparse rows down one tree as sets. At each node, those that store no cell move together."""
+        """Take rows down one tree as sets. At each node, those outside its column's mask are `absent` together."""
         cdef uint32_t waiting_nodes[MASK_ROWS + 1]
         cdef uint64_t waiting_rows[MASK_ROWS + 1]   # disjoint and not empty
         cdef uint64_t rows = ~0ULL >> (MASK_ROWS - size), stored, parted
@@ -287,7 +298,7 @@ cdef class Walker:
                 n_waiting -= 1
                 node, rows = waiting_nodes[n_waiting], waiting_rows[n_waiting]
                 continue
-            place, usual, parted = (step.cell >> FLAG_BITS) + 1, self.side(node, 0, 0, None, None), 0
+            place, usual, parted = (step.cell >> FLAG_BITS) + 1, self.side(node, absent, 0, None, None), 0
             stored = rows & masks[place]
             while stored:
                 row = lowest_bit(stored)
@@ -301,23 +312,60 @@ cdef class Walker:
                 rows ^= parted
             node = step.child + usual
 
-    cdef int sweep_all(
-        self, StoredCells cells, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t last_tree, Output out
+    cdef Py_ssize_t sweep_all(
+        self, Columns columns, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t last_tree, Output out
     ) except -1:
+        """Returns the row at which a dense table turns out not to be mostly zeros or mostly gaps, or `stop`."""
+        cdef StoredCells cells = columns if isinstance(columns, StoredCells) else None
         cdef Py_ssize_t stride = min(<Py_ssize_t>MASK_ROWS, stop - start), size, tree
         cdef uint64_t[::1] masks = np.zeros(self.n_used + 1, np.uint64)
         cdef double[::1] values = np.empty((self.n_used + 1) * stride + 1)
         cdef uint32_t leaves[MASK_ROWS]
+        cdef double absent = 0 if cells is not None else self.usual_value(columns, start)
         with nogil:
             while start < stop:
                 size = min(stride, stop - start)
-                cells.mark(self.place, start, size, &masks[0], &values[0], stride)
+                if cells is not None:
+                    cells.mark(self.place, start, size, &masks[0], &values[0], stride)
+                elif not self.mark(columns, absent, start, size, &masks[0], &values[0], stride):
+                    break
                 for tree in range(out.first_tree, last_tree):
-                    self.sweep(self.start[tree], size, &masks[0], &values[0], stride, leaves)
+                    self.sweep(self.start[tree], size, &masks[0], &values[0], stride, absent, leaves)
                     self.deliver(tree, leaves, start, size, out, None)
-                cells.unmark(self.place, start, size, &masks[0])
+                if cells is not None:
+                    cells.unmark(self.place, start, size, &masks[0])
                 start += size
-        return 0
+        return start
+
+    cdef double usual_value(self, Columns columns, Py_ssize_t row) noexcept nogil:
+        cdef Py_ssize_t j, gaps = 0
+        for j in range(self.n_used):
+            gaps += isnan(cell(&columns.columns[self.used[j]], row)) != 0
+        return NAN if 2 * gaps > self.n_used else 0
+
+    cdef bint mark(
+        self, Columns columns, double absent, Py_ssize_t start, Py_ssize_t size, uint64_t* masks, double* values,
+        Py_ssize_t stride,
+    ) noexcept nogil:
+        """As `StoredCells.mark`, for the cells that are not `absent`. False if those are over a quarter."""
+        cdef const Strided* each = columns.columns
+        cdef const int64_t* used = self.used
+        cdef Py_ssize_t j, i, found = 0, n_used = self.n_used
+        cdef Strided column
+        masks, values = masks + 1, values + stride
+        memset(masks, 0, n_used * sizeof(uint64_t))
+        if columns.row_bytes:  # in the order of memory
+            for i in range(size):
+                for j in range(min(columns.row_bytes // 64, n_used)):
+                    prefetch(each.data + (start + i + 1) * columns.row_bytes + 64 * j)
+                for j in range(n_used):
+                    found += mark_cell(cell(each + used[j], start + i), absent, i, masks + j, values + j * stride)
+        else:
+            for j in range(n_used):
+                column = each[used[j]]
+                for i in range(size):
+                    found += mark_cell(cell(&column, start + i), absent, i, masks + j, values + j * stride)
+        return 4 * found <= size * self.n_used
 
     def run(
         self, Columns columns, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t first_tree, Py_ssize_t last_tree,
@@ -332,10 +380,15 @@ cdef class Walker:
             <double*>(address(out) if out.itemsize == 8 else NULL), <int32_t*>address(out), out.shape[1], first_tree
         )
         cdef StoredCells cells = columns if isinstance(columns, StoredCells) else None
-        if cells is not None and self.follows_zeros and sums is None and slopes is None:
-            self.sweep_all(cells, start, stop, last_tree, target)
+        cdef double steps = self.depth * (last_tree - first_tree)
+        cdef bint sweeps = self.follows_zeros
+        if cells is None:
+            sweeps = self.lopsided and stop - start >= MASK_ROWS and CELLS_PER_MARK * steps > self.n_used
+        if sweeps and sums is None and aggregates is None and slopes is None:
+            start = self.sweep_all(columns, start, stop, last_tree, target)
+        if start == stop:
             return
-        cdef bint in_place = cells is None and CELLS_PER_STEP * self.depth * (last_tree - first_tree) < self.n_used
+        cdef bint in_place = cells is None and CELLS_PER_STEP * steps < self.n_used
         cdef Py_ssize_t stride = 1 if in_place else max(self.n_used, 1), size
         cdef Py_ssize_t block_rows = min(stop - start, LANES if in_place else max(16, BLOCK_CELLS // (stride + 1)))
         if aggregates is not None:  # so that a block's child rows stay in the cache from tree to tree

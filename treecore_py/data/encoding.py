@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from treecore_py.data.schema import LEVELLED, Column, Kind
 from treecore_py.data.text import GAP_WORDS, appearance, parse
 from treecore_py.data.values import KINDS, from_number, kind_of, to_level, to_number
 
+UNMATCHED = -1
 _FAMILIES = {
     "number": "numbers",
     "boolean": "numbers",
@@ -31,12 +34,27 @@ def encode_cells(column: Column, cells: Cells) -> np.ndarray:
     """The numbers for the rows of one column. Numbers that need no change are not copied."""
     if column.kind not in LEVELLED and cells.levels is None and family(cells.kind) == family(column.kind):
         return _with_exact_codes(column, cells.numbers())
-    if cells.levels is not None and len(cells.levels) <= len(cells.values):
-        known = list(map(column.positions.get, cells.levels))
-        if None not in known:
-            return _spread(column, known, cells.values)
+    if column.kind not in LEVELLED or cells.levels is None or len(cells.levels) > len(cells.values):
+        return _encode_distinct(column, cells)
+    numbers = _match(column, cells.levels, cells.kind != "text").take(cells.values)
+    if len(others := np.flatnonzero(numbers == UNMATCHED)):
+        numbers[others] = _encode_distinct(column, replace(cells, values=cells.values[others]))
+    return numbers
+
+
+def _match(column: Column, levels: list[Any], declared: bool) -> np.ndarray:
+    """The position of each level that is spelt as in fitting. Declared ones tend to come again."""
+    last_levels, numbers = column.last_match[0]
+    if not (declared and levels == last_levels):
+        numbers = _lookup(column, list(map(column.positions.get, levels, repeat(UNMATCHED))))
+        if declared:
+            column.last_match[0] = levels, numbers
+    return numbers
+
+
+def _encode_distinct(column: Column, cells: Cells) -> np.ndarray:
     values, positions = cells.distinct()
-    return _spread(column, encode_values(column, values), positions)
+    return _lookup(column, encode_values(column, values)).take(positions)
 
 
 @contextmanager
@@ -78,9 +96,10 @@ def decode(column: Column, values: Iterable[float]) -> list[Any]:
     return [from_number(column.kind, n) if n == n else None for n in numbers]
 
 
-def _spread(column: Column, numbers: list[Any], positions: np.ndarray) -> np.ndarray:
+def _lookup(column: Column, numbers: list[Any]) -> np.ndarray:
+    """The numbers, then NaN for position -1."""
     narrow = column.kind in LEVELLED and len(column.levels) <= 2**24
-    return np.array([*numbers, np.nan], np.float32 if narrow else np.float64).take(positions)
+    return np.array([*numbers, np.nan], np.float32 if narrow else np.float64)
 
 
 def _with_exact_codes(column: Column, numbers: np.ndarray) -> np.ndarray:

@@ -49,6 +49,11 @@ class Column:
         return {}
 
     @cached_property
+    def last_match(self) -> list[tuple[Any, Any]]:
+        """A cache of one item: the declared levels that encoding last met, and their positions."""
+        return [(None, None)]
+
+    @cached_property
     def rounded_codes(self) -> dict[float, float]:
         """The codes that float32 cannot hold, under the value that it holds in their place."""
         with np.errstate(over="ignore"):

@@ -24,6 +24,7 @@ BYTE = 256
 FEWEST_BLOCK_ROWS = 48  # the block kernel's cost is that of 256 rows, however few there are
 MOST_SET_BITS = 1 << 29  # the block kernel keeps a bit for each level of each split on a category
 STEPS_PER_AXIS = 0.2  # of a walk, in the time that the block kernel takes to bin one of a row's values
+STEPS_PER_PLAN = 10_000  # likewise to plan for one column, which waits until it would have paid
 SERIAL_WALKS = 150_000  # rows times trees below which a second thread costs more than it saves
 WALKS_PER_CALL = 4_000_000  # keeps Ctrl-C prompt
 
@@ -52,6 +53,7 @@ class Predictor:
         self.n_trees = len(model.trees)
         trees = model.trees
         self.derived = len(trees.sums) > 0 or trees.aggregates is not None or trees.slopes is not None
+        self._steps_asked = 0.0
 
     @cached_property
     def _walker(self) -> Walker:
@@ -126,8 +128,14 @@ class Predictor:
     ) -> None:
         walker, n_trees = self._walker, last - first
         steps = n_trees * walker.depth
-        whole = n_trees == self.n_trees and table.n_rows >= FEWEST_BLOCK_ROWS
-        blocks = self._blocks if whole and steps > STEPS_PER_AXIS * walker.n_used else None
+        blocks = None
+        if (
+            n_trees == self.n_trees
+            and table.n_rows >= FEWEST_BLOCK_ROWS
+            and steps > STEPS_PER_AXIS * walker.n_used
+        ):
+            self._steps_asked += table.n_rows * steps
+            blocks = self._blocks if self._steps_asked > STEPS_PER_PLAN * (5 + walker.n_used) else None
 
         def work(rows: tuple[int, int]) -> None:
             if blocks:
