@@ -108,6 +108,14 @@ def test_cutoffs_among_times_of_every_magnitude(size):
     np.testing.assert_array_equal(plain(X)["count(t)"], np.searchsorted(np.sort(times), main["at"]))
 
 
+def test_the_portable_kernels_give_the_same_bits(portable):
+    X = link(*bank(30, 80))
+    wide = plain(X)
+    portable()
+    for name, column in plain(X).items():
+        np.testing.assert_array_equal(column, wide[name], err_msg=name)
+
+
 def test_repeated_rows_count():
     loans, payments, _ = bank()
     once, twice = plain(link(loans, payments)), plain(link(loans, pd.concat([payments, payments])))
