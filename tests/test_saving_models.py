@@ -8,7 +8,6 @@ import os
 import pickle
 import subprocess
 import sys
-import zlib
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -24,7 +23,6 @@ from sklearn.base import clone
 from sklearn.model_selection import KFold, PredefinedSplit, RepeatedKFold, ShuffleSplit, TimeSeriesSplit
 
 import treecore_py as tc
-from treecore.storage import crc32
 from treecore_py.data.schema import Column, ColumnList, Schema
 from treecore_py.model.model import Model
 from treecore_py.model.trees import LEAF, SUBSET, THRESHOLD, Lists, Sums, Trees
@@ -158,17 +156,6 @@ def test_arrays_survive_narrowing(array):
     assert_array_equal(loaded, array, strict=True)
     assert array.dtype.kind != "f" or loaded.tobytes() == array.tobytes()
     assert loaded.flags.c_contiguous and loaded.flags.aligned
-
-
-@pytest.mark.parametrize("avx2", [False, True])
-def test_the_checksum_is_zlibs(avx2, portable):
-    data = memoryview(np.random.default_rng(0).bytes(100_000))
-    if not avx2:
-        portable()
-    for size in [0, 9599, *range(9600, 9609), 18_784, 18_792, 99_990]:
-        for start in 0, 1, 2**32 - 1, 123_456_789:
-            part = data[start % 7 :][:size]
-            assert crc32(part, start) == zlib.crc32(part, start)
 
 
 @pytest.mark.parametrize("last", [7, -(2**63), 2**63, True, 0.5, "a"])

@@ -6,8 +6,8 @@ import shutil
 import struct
 from pathlib import Path
 from typing import Any, BinaryIO
+from zlib import crc32
 
-from treecore.storage import crc32
 from treecore_py.model.checks import require
 from treecore_py.storage.arrays import ALIGNMENT
 from treecore_py.storage.codec import decode, encode
