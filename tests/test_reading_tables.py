@@ -94,8 +94,14 @@ def test_columns_are_matched_by_name(library, n_rows, text):
     assert_array_equal(np.transpose(columns), values[:n_rows])
 
 
+class PublicFrame(pd.DataFrame):
+    """As in a version of pandas that lacks the private method."""
+
+    _get_column_array = None
+
+
 @pytest.mark.parametrize("n_rows", [5, 40, 2500])
-@pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("library", [pd.DataFrame, PublicFrame, pl.DataFrame])
 def test_a_wide_frame_is_read_as_its_columns_are_one_by_one(library, n_rows):
     rng = np.random.default_rng(0)
     types = ["f8", "f4", "i8", "u1", "?", "M8[us]"] * 10
@@ -111,12 +117,13 @@ def test_a_wide_frame_is_read_as_its_columns_are_one_by_one(library, n_rows):
 
 
 @pytest.mark.parametrize(("dtype", "omitted"), [(float, 0), (bool, False), (int, 0), (int, 1), (float, NAN)])
-def test_a_frame_of_sparse_columns_stays_sparse_if_it_omits_zeros(dtype, omitted):
+@pytest.mark.parametrize("library", [pd.DataFrame, PublicFrame])
+def test_a_frame_of_sparse_columns_stays_sparse_if_it_omits_zeros(library, dtype, omitted):
     dense = pd.DataFrame(np.random.default_rng(0).integers(3, size=(40, 4)), columns=list("abcd")).astype(
         dtype
     )
     stored, options = (
-        dense.astype(pd.SparseDtype(dtype, omitted)),
+        library(dense.astype(pd.SparseDtype(dtype, omitted))),
         {"categorical_features": "b", "rows": np.arange(30)},
     )
     (schema, table), (expected, whole) = read_table(stored, **options), read_table(dense, **options)
