@@ -92,7 +92,7 @@ class DataCheck:
             stated = ("free", "rising", "falling")[self.stated[name]]
             apparent = ("unclear", "rising", "falling")[self.apparent[name]]
             note = "  contradicted" if name in wrong else ""
-            yield f"{name:{width}}  {stated:7}  {apparent:8}  {self.correlations[name]:+11.2f}{note}"
+            yield f"{name:{width}}  {stated:7}  {apparent:8}  {self.correlations[name]:+z11.2f}{note}"
         if len(shown) > SHOWN_COLUMNS:
             yield f"and {len(shown) - SHOWN_COLUMNS:,} more columns"
 

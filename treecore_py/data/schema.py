@@ -10,6 +10,9 @@ import numpy as np
 Kind = Literal["number", "boolean", "date", "datetime", "time", "duration", "ordered", "category"]
 NUMERIC = ("number", "boolean")
 LEVELLED = ("ordered", "category")
+TIME_KINDS = ("date", "datetime", "time", "duration")
+SECOND = 1_000_000  # times are encoded in microseconds
+DAY = 86_400 * SECOND
 MOST_CODES = 15  # a node has one bit for each, and one for NaN
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from treecore_py.data.schema import Column
+from treecore_py.data.schema import TIME_KINDS, Column
 from treecore_py.export import wording
 from treecore_py.model.model import Model
 from treecore_py.model.trees import AGGREGATE, LEAF, OBLIQUE, SUBSET, THRESHOLD, Sums
@@ -117,7 +117,7 @@ def weighted_sum(
     for at in range(*sums.start[which : which + 2]):
         column, weight = model.schema.columns[sums.column[at]], sums.weight[at]
         name = wording.label(column.name)
-        if column.kind in wording.TIME_KINDS:
+        if column.kind in TIME_KINDS:
             name = f"microseconds({name})"
         elif column.kind == "ordered":
             name = f"position({name})"

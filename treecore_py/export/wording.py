@@ -6,14 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from treecore_py.data.schema import Column
+from treecore_py.data.schema import DAY, SECOND, TIME_KINDS, Column
 
-SECOND = 1_000_000
-DAY = 86_400 * SECOND
 UNITS = (("day", DAY), ("hour", 3600 * SECOND), ("minute", 60 * SECOND))
 # The distance between neighbouring encoded values, for the kinds that have one.
 STEPS = {"boolean": 1, "ordered": 1, "date": DAY}
-TIME_KINDS = ("date", "datetime", "time", "duration")
 RULE_WORDS = frozenset(["and", "or", "is", "not", "in", "except", "missing", "present", "+", "-"])
 CALENDAR_END = 2.0**63  # microseconds
 

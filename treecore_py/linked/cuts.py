@@ -3,8 +3,7 @@
 import numpy as np
 
 from treecore.linked.rules import OTHER
-from treecore_py.data.schema import Column
-from treecore_py.export.wording import DAY, SECOND, TIME_KINDS
+from treecore_py.data.schema import DAY, SECOND, TIME_KINDS, Column
 
 BINS = 128
 TIME_STEPS = np.array([1, 1000, SECOND, 60 * SECOND, 3600 * SECOND, DAY], np.float64)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -19,15 +19,6 @@ def spans(start: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray
     sizes = start[chosen + 1] - start[chosen]
     new = offsets(sizes)
     return new, np.arange(new[-1]) + np.repeat(start[chosen] - new[:-1], sizes)
-
-
-class SideTable(Protocol):
-    """Numbered rules that nodes point to."""
-
-    def __len__(self) -> int: ...
-    def take(self, chosen: np.ndarray) -> Self: ...
-    @classmethod
-    def join(cls, tables: Sequence[Self]) -> Self: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +106,7 @@ class Trees:
     values: np.ndarray  # float64 (rows, width)
     subsets: Lists = field(default_factory=Lists)
     sums: Sums = field(default_factory=Sums)
-    aggregates: Any = None  # a SideTable, for models of linked tables
+    aggregates: Any = None  # for models of linked tables: like `Sums`, it has `take` and `join`
     slopes: Sums | None = None  # linear leaves: sum i is added to row i of `values`, whose width is 1
     impurity: np.ndarray | None = None  # float64 (nodes,), per unit of weight; kept by single trees
 

@@ -13,7 +13,7 @@ import numpy as np
 from treecore_py.data.constraints import find_column
 from treecore_py.data.encoded import Encoded
 from treecore_py.data.encoding import decode
-from treecore_py.data.schema import Column
+from treecore_py.data.schema import SECOND, TIME_KINDS, Column
 from treecore_py.export import wording
 from treecore_py.export.plots.style import (
     FAINT,
@@ -163,9 +163,9 @@ def _draw_curves(
         grid, rug = (dates.date2num(decode(Column("", "datetime"), values)) for values in (grid, rug))
         ax.xaxis.set_major_locator(locator := dates.AutoDateLocator())
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
-    elif column.kind in wording.TIME_KINDS:
+    elif column.kind in TIME_KINDS:
         fitting = (pair for pair in wording.UNITS if np.abs(grid).max() > 2 * pair[1])
-        name, size = next(fitting, ("second", wording.SECOND))
+        name, size = next(fitting, ("second", SECOND))
         grid, rug, unit = grid / size, rug / size, f" in {name}s"
     shown = curves[:, 1:].reshape(len(grid), -1).T  # the series take turns, as the colours do
     thin: dict[str, Any] = {"alpha": 0.16, "linewidths": 0.7}

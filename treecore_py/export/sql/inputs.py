@@ -3,11 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from treecore_py.data.schema import Column
+from treecore_py.data.schema import TIME_KINDS, Column
 from treecore_py.data.values import to_number
 from treecore_py.export.sql.dialects import Dialect
 from treecore_py.export.subject import level_kind, level_texts
-from treecore_py.export.wording import TIME_KINDS
 
 
 def alias(letter: str, number: int, name: str) -> str:

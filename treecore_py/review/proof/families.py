@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from treecore_py.data.encoding import family
-from treecore_py.data.schema import Column
+from treecore_py.data.schema import DAY, Column
 from treecore_py.data.tables import decode
-from treecore_py.export.wording import DAY
 from treecore_py.linked import Link, Relational, Table
 from treecore_py.model.model import Model
 from treecore_py.review.proof.audit import Audit

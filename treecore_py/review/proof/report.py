@@ -8,10 +8,9 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from treecore_py.data.schema import LEVELLED, Column, Schema
+from treecore_py.data.schema import DAY, LEVELLED, SECOND, TIME_KINDS, Column, Schema
 from treecore_py.data.tables import decode, encode
 from treecore_py.export import wording
-from treecore_py.export.wording import DAY, SECOND, TIME_KINDS
 from treecore_py.model.narrowing import take_columns
 from treecore_py.review.proof.audit import Audit
 from treecore_py.review.proof.scores import Judge
