@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
@@ -46,14 +47,14 @@ def calls(model: Any, X: Any, y: Any) -> dict[str, Callable[[], Any]]:
     }
 
 
-class EveryCall:
+class EveryCall(ABC):
     """A subclass gives `params`, and `prepare`, which takes them and returns an estimator, X and y."""
 
     param_names = ("shape", "estimator")
     repeat, warmup_time = (1, 3, 2.0), 0
 
-    def prepare(self, *params) -> tuple[Any, Any, Any]:
-        raise NotImplementedError  # so asv skips this class itself
+    @abstractmethod
+    def prepare(self, *params) -> tuple[Any, Any, Any]: ...
 
     def setup(self, *params) -> None:
         model, X, y = self.prepare(*params)
