@@ -83,6 +83,18 @@ def test_small_trees_get_the_least_squares_solution(n_leaves):
         np.testing.assert_allclose(fitted, quadratic_programme(values[:, 0], weights, pairs), atol=1e-8)
 
 
+@pytest.mark.parametrize("exact_leaves", [7, 1000])
+@pytest.mark.parametrize("step", [1, -1])
+def test_columns_in_order_are_projected_as_each_is_alone(exact_leaves, step):
+    rng = np.random.default_rng(exact_leaves)
+    nodes, _ = random_tree(rng, 120)
+    values = np.sort(rng.random((len(nodes), 30)) + rng.random((len(nodes), 1)))[:, ::step]
+    weights = rng.lognormal(size=len(nodes))
+    alone = [projected(nodes, column[:, None], weights, exact_leaves=exact_leaves) for column in values.T]
+    expected = (np.maximum if step > 0 else np.minimum).accumulate(np.hstack(alone), axis=1)
+    np.testing.assert_allclose(projected(nodes, values, weights, exact_leaves=exact_leaves), expected)
+
+
 @pytest.mark.parametrize("exact_leaves", [2, 7, 40, 1000])
 @pytest.mark.parametrize("step", [1, -1])
 @pytest.mark.parametrize("by_rank", [False, True])

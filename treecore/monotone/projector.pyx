@@ -4,7 +4,7 @@ import numpy as np
 
 from libc.math cimport INFINITY, pow
 from libc.stdint cimport int32_t, int64_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from treecore.memory cimport Growing
 from treecore.monotone.cut cimport Pair
@@ -50,7 +50,7 @@ cdef class Projector:
     cdef Touching touching
     cdef Isotonic isotonic
     cdef Growing branch_room, stack_room, piece_room, part_room, block_room, tally_room
-    cdef Growing leaf_room, mean_room, step_room
+    cdef Growing leaf_room, fit_room, pair_room, step_room
     cdef Nodes nodes
     cdef Py_ssize_t exact_leaves, width, n_leaves
     cdef bint by_rank
@@ -67,7 +67,8 @@ cdef class Projector:
         self.part_room = Growing((np.void, sizeof(Part)))
         self.block_room = Growing((np.void, sizeof(Block)))
         self.stack_room, self.tally_room = Growing(np.int32), Growing(np.int32)
-        self.leaf_room, self.mean_room = Growing(np.float64), Growing(np.float64)
+        self.leaf_room, self.fit_room = Growing(np.float64), Growing(np.float64)
+        self.pair_room = Growing((np.void, sizeof(Pair)))
         self.step_room = Growing(np.int8)
 
     def project(
@@ -144,15 +145,22 @@ cdef class Projector:
     cdef int _project_tree(self) except -1 nogil:
         cdef signed char* steps = <signed char*>room(self.step_room, self.width)
         cdef Py_ssize_t i, k, size = self.width * self.n_leaves
+        cdef bint in_order = self.width > 2
         if self.by_rank:
             to_ranks(self.table, size, self.table + size)
         find_steps(self.table, self.width, self.n_leaves, steps)
+        for k in range(1, self.width):
+            in_order &= steps[k] != 0
         self._cut_into_pieces()
         for i in range(self.piece_room.size - 1, -1, -1):
             self._lay_out((<Piece*>self.piece_room.data)[i])
             self.touching.find(<Part*>self.part_room.data, self.part_room.size, self.nodes.subsets())
+            room(self.fit_room, (self.width + 2) * self.block_room.size)
             for k in range(self.width):
-                self._order_blocks(self.table + k * self.n_leaves)
+                if not in_order or k == 0 or k == self.width - 1:
+                    self._order_blocks(k, 0, 0)
+            if in_order:
+                self._order_between(0, self.width - 1)
         keep_steps(self.table, self.width, self.n_leaves, steps)
         if self.by_rank:
             from_ranks(self.table, size, self.table + size)
@@ -217,24 +225,64 @@ cdef class Projector:
                 return 0
             parts[parent].second = size
 
-    cdef int _order_blocks(self, double* values) except -1 nogil:
+    cdef int _order_between(self, Py_ssize_t before, Py_ssize_t after) except -1 nogil:
+        cdef Py_ssize_t middle = (before + after) // 2
+        if middle > before:
+            self._order_blocks(middle, before, after)
+            self._order_between(before, middle)
+            self._order_between(middle, after)
+        return 0
+
+    cdef int _order_blocks(self, Py_ssize_t k, Py_ssize_t before, Py_ssize_t after) except -1 nogil:
+        """Column k. Unless `before` is `after`, those two columns are done, and this one lies between them."""
         cdef Block* blocks = <Block*>self.block_room.data
         cdef const Pair* pairs = <const Pair*>self.touching.pairs.data
         cdef Py_ssize_t i, leaf, size = self.block_room.size, n_pairs = self.touching.pairs.size
         cdef Py_ssize_t first = blocks[0].first_leaf
-        if blocks[size - 1].stop_leaf - first == size:
-            return self.isotonic.solve(values + first, self.weights + first, size, pairs, n_pairs)
-        cdef double* means = <double*>room(self.mean_room, 2 * size)
-        cdef double* masses = means + size
-        for i in range(size):
-            masses[i] = summarise(&blocks[i], values, self.weights, &means[i])
-        self.isotonic.solve(means, masses, size, pairs, n_pairs)
+        cdef double* values = self.table + k * self.n_leaves
+        cdef double* fit = self._fit(k)
+        cdef const double* means = values + first
+        cdef const double* masses = self.weights + first
+        cdef bint single = blocks[size - 1].stop_leaf - first == size
+        if not single:
+            means, masses = self._fit(self.width), self._fit(self.width + 1)
+            for i in range(size):
+                self._fit(self.width + 1)[i] = summarise(&blocks[i], values, self.weights, self._fit(self.width) + i)
+        memcpy(fit, means, size * sizeof(double))
+        if before == after or not self._solve_between(fit, masses, self._fit(before), self._fit(after)):
+            memcpy(fit, means, size * sizeof(double))
+            self.isotonic.solve(fit, masses, size, pairs, n_pairs)
+        if single:
+            memcpy(values + first, fit, size * sizeof(double))
+            return 0
         for i in range(n_pairs):
-            separate(blocks, means, pairs[i])
+            separate(blocks, fit, pairs[i])
         for i in range(size):
             for leaf in range(blocks[i].first_leaf, blocks[i].stop_leaf):
                 values[leaf] = clamp(values[leaf], blocks[i].floor, blocks[i].ceiling)
         return 0
+
+    cdef inline double* _fit(self, Py_ssize_t k) noexcept nogil:
+        """The projected means of the blocks in column k. Two spare rows follow the last column's."""
+        return <double*>self.fit_room.data + k * self.block_room.size
+
+    cdef bint _solve_between(self, double* fit, const double* masses, const double* a, const double* b) except -1 nogil:
+        """Projection keeps columns in order, so a pair that the fits `a` and `b` hold apart cannot bind.
+
+        Solves without such pairs, and says whether the result obeys them, as it does but for rounding and clipping.
+        """
+        cdef const Pair* pairs = <const Pair*>self.touching.pairs.data
+        cdef Py_ssize_t i, n_close = 0, n_pairs = self.touching.pairs.size
+        cdef Pair* close = <Pair*>room(self.pair_room, n_pairs)
+        cdef bint obeyed = True
+        cdef Pair pair
+        for i in range(n_pairs):
+            pair = close[n_close] = pairs[i]
+            n_close += max(a[pair.below], b[pair.below]) >= min(a[pair.above], b[pair.above])
+        self.isotonic.solve(fit, masses, self.block_room.size, close, n_close)
+        for i in range(n_pairs):
+            obeyed &= fit[pairs[i].below] <= fit[pairs[i].above]
+        return obeyed
 
 
 cdef inline double summarise(
