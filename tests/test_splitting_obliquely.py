@@ -6,7 +6,9 @@ import pytest
 from scipy import sparse
 
 import treecore_py as tc
+from support import CODES, awkward_table
 from treecore.cpu import use_avx2
+from treecore_py.boosting.rounds import KeyedRounds
 from treecore_py.model.trees import LEAF, OBLIQUE
 
 MODELS = {
@@ -148,3 +150,18 @@ def test_threads_and_instruction_sets_change_nothing(make):
         use_avx2(avx2)
         predictions.append(make(n_jobs=n_jobs).fit(X, y).predict(X + 0.1))
     np.testing.assert_array_equal(*predictions)
+
+
+@pytest.mark.parametrize("thin", [False, True])
+def test_boosting_scores_the_rows_that_a_tree_left_out_as_prediction_does(thin, monkeypatch):
+    X, y = awkward_table(3000)
+    if thin:
+        X["rare"] = np.where(np.arange(len(y)) % 30, 0, y)
+    runs, model = [], KeyedRounds.model
+    monkeypatch.setattr(KeyedRounds, "model", lambda run, n_rounds: runs.append(run) or model(run, n_rounds))
+    boosting = tc.BoostingRegressor(8, oblique=True, subsample=0.4, missing_values=CODES, random_state=0)
+    boosting.fit(X[:2500], y[:2500], X_val=X[2500:], y_val=y[2500:])
+    (run,) = runs
+    predictor = run.course.predictors.inputs.model(run.trees(8)).predictor
+    expected = np.concatenate([predictor.raw(table)[:, 0] for table in run.course.tables])
+    np.testing.assert_allclose(run.share.scores[0], run.loss.baseline + expected, atol=1e-12)

@@ -18,7 +18,7 @@ cdef struct Node:
     int32_t parent      # -1 for a root
     int32_t feature
     int32_t depth
-    uint32_t code       # the splitter's own note: the last bin that goes left, or the rows that do
+    uint32_t code       # the last bin that goes left
     uint16_t gaps
     uint8_t kind
     int8_t direction    # +1 if the right side must not be below the left, -1 for the reverse, else 0

@@ -56,6 +56,15 @@ cdef class Nodes:
     def subset_arrays(self):
         return self.subset_start.to_array(), self.subset_items.to_array()
 
+    def absorb_subsets(self, Nodes other not None):
+        """Move the category sets of `other` here, and return the new number of its first."""
+        cdef Py_ssize_t first = self.subset_start.size - 1
+        if other.subset_start.size > 1:
+            self.subset_start.append(other.subset_start.to_array()[1:] + self.subset_items.size)
+            self.subset_items.append(other.subset_items.to_array())
+            other.subset_start.size, other.subset_items.size = 1, 0
+        return first
+
     cdef Py_ssize_t add_root(self, uint64_t seed) except -1 nogil:
         if self.table.size == INT32_MAX:
             with gil:

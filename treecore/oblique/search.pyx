@@ -85,6 +85,19 @@ cdef class SumSearch(KeySearch):
         self.keep(-1)
         return [part.to_array() for part in (self.start, self.column, self.weight, self.gap_value)]
 
+    def absorb(self, SumSearch other not None):
+        """Move the kept sums of `other` here, and return the new number of its first."""
+        cdef Py_ssize_t first = self.n_kept
+        if other.n_kept:
+            self.keep(-1)
+            start, column, weight, gap_value = other.kept()
+            self.start.append(start[1:] + self.column.size)
+            self.column.append(column)
+            self.weight.append(weight)
+            self.gap_value.append(gap_value)
+            self.n_kept, other.n_kept = first + other.n_kept, 0
+        return first
+
     cdef int propose(self, Judge judge) except -1 nogil:
         cdef Sample sample = judge.sample(self.settings.most_rows)
         self.keep(-1)

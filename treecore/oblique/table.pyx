@@ -4,7 +4,8 @@ from treecore.cpu cimport prefetch
 from treecore.oblique.block cimport LANES, column_of
 
 cdef enum:
-    ROWS_AHEAD = 8
+    ROWS_AHEAD = 16
+    LINE_CELLS = 8
 
 
 cdef class Table:
@@ -61,12 +62,19 @@ cdef inline void gather_dense(
 ) noexcept nogil:
     cdef const double* row
     cdef const double* ahead
-    cdef Py_ssize_t i, j
+    cdef double* cells
+    cdef Py_ssize_t i, j, lane, number, whole = n_columns // LANES
+    cdef bint narrow = self.n_columns < LINE_CELLS * n_columns  # a row has fewer cache lines than drawn cells
     for i in range(block.n_rows):
         row = self.values + rows[i] * self.n_columns
         ahead = self.values + rows[min(i + ROWS_AHEAD, block.n_rows - 1)] * self.n_columns
-        for j in range(n_columns):
-            prefetch(ahead + columns[j])
+        for j in range(self.n_columns // LINE_CELLS + 1 if narrow else n_columns):
+            prefetch(ahead + (LINE_CELLS * j if narrow else columns[j]))
+        for number in range(whole):
+            cells = column_of(&block, LANES * number) + LANES * i
+            for lane in range(LANES):
+                cells[lane] = row[columns[LANES * number + lane]]
+        for j in range(LANES * whole, n_columns):
             column_of(&block, j)[LANES * i] = row[columns[j]]
 
 

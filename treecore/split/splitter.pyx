@@ -16,6 +16,17 @@ from treecore.split.finder cimport Finder
 from treecore.split.room cimport draw_column, mark_left, put_back, set_rule
 from treecore.split.scan cimport NO_CODE, Split, beats
 from treecore.split.sorting cimport KEY_CODES, code_keys
+from treecore.team cimport Team
+
+cdef enum:
+    FEWEST_SHARED = 64  # rows in the smaller child, below which the twin is not worth calling
+
+
+cdef struct Note:
+    # What the splitter keeps beside each node.
+    uint64_t constant   # which of the first 64 columns cannot split it
+    double min_weight   # of a leaf in its tree
+    int64_t n_left      # the rows that its split sends left
 
 
 cdef class NodeJudge(Judge):
@@ -66,7 +77,8 @@ cdef class Splitter:
     """Grows the trees whose rows stand one after another in `rows`, with `weights` beside them.
 
     Both arrays are reordered in place, so that every node's rows are a run. A node is searched as it is
-    made, and holds its best split ready. One per thread.
+    made, and holds its best split ready. One per thread: several that are given the same arrays can work on
+    different nodes of one tree, unless they search for aggregates.
     """
 
     cdef readonly Nodes nodes
@@ -79,7 +91,7 @@ cdef class Splitter:
     cdef double* weights
     cdef Py_ssize_t max_depth, max_features, max_thresholds
     cdef uint64_t seed
-    cdef Growing constant        # by node: which of the first 64 columns cannot split it
+    cdef Growing notes
     cdef double min_weight_fraction, undiscounted_rows, discount
     cdef uint32_t* column_order
     cdef uint8_t* marks
@@ -88,6 +100,9 @@ cdef class Splitter:
     cdef double* right_weights
     cdef double* keys
     cdef double* best_keys
+    cdef Splitter twin
+    cdef Team team
+    cdef Py_ssize_t unsearched   # the node that waits for the team, or -1
 
     def __init__(
         self, Codes table, statistics, limits, rows, weights, Py_ssize_t capacity,
@@ -98,7 +113,7 @@ cdef class Splitter:
         self.sums, self.aggregates = sums, aggregates
         self.max_depth, self.max_features = limits.max_depth, limits.max_features
         self.min_weight_fraction, self.undiscounted_rows = limits.min_weight_fraction, limits.undiscounted_rows
-        self.constant = Growing(np.uint64)
+        self.notes = Growing((np.void, sizeof(Note)))
         self.max_thresholds = limits.max_thresholds
         self.rows = <uint32_t*>self.memory.hold(rows, np.uint32)
         self.weights = <double*>self.memory.hold(weights, np.float64)
@@ -112,46 +127,158 @@ cdef class Splitter:
             self.keys = <double*>self.memory.zeros(2 * capacity, sizeof(double))
             self.best_keys = self.keys + capacity
 
+    def pair(self, Splitter twin, Team team):
+        """Have `twin` search the smaller of two siblings, on another thread of `team`. Half the capacity will do."""
+        self.twin, self.team = twin, team
+
     def plant(self, start, seeds):
         """Make one root for each run `start[i]:start[i + 1]` of the rows. Returns their (first, last)."""
         cdef const int64_t* runs = <const int64_t*>address(start)
         cdef const uint64_t* own_seeds = <const uint64_t*>address(seeds)
-        cdef Py_ssize_t n_trees = len(seeds), first = len(self.nodes), tree
+        cdef Py_ssize_t n_trees = len(seeds), first = len(self.nodes), tree, root
         with nogil:
             for tree in range(n_trees):
-                self.search(self.nodes.add_root(own_seeds[tree]), runs[tree], runs[tree + 1] - runs[tree])
+                root = self.nodes.add_root(own_seeds[tree])
+                self.place(root, runs[tree], runs[tree + 1] - runs[tree], Note(0, 0, 0))
+                self.search(root)
         return first, first + n_trees
 
     def split(self, Py_ssize_t first, Py_ssize_t last):
         """Split each of the nodes `first:last` that holds a split. Returns their children's (first, last)."""
-        cdef Py_ssize_t before = len(self.nodes), parent, child
-        cdef Node node
+        cdef Py_ssize_t before = len(self.nodes), parent, child, larger
         with nogil:
             for parent in range(first, last):
-                node = self.nodes.at(parent)[0]
-                if node.kind != LEAF:
-                    child = self.nodes.add_children(parent)
-                    self.search(child, node.start, node.code)
-                    self.search(child + 1, node.start + node.code, node.count - node.code)
+                if self.nodes.at(parent).kind == LEAF:
+                    continue
+                child = self.add_children(parent)
+                larger = self.nodes.at(child + 1).count > self.nodes.at(child).count
+                if self.twin is None or self.nodes.at(child + 1 - larger).count < FEWEST_SHARED:
+                    self.search(child)
+                    self.search(child + 1)
+                    continue
+                self.unsearched, self.twin.unsearched = child + larger, self.twin.borrow(self, child + 1 - larger)
+                self.team.run(search_side, <void*>self, 2, True)
+                with gil:
+                    if self.unsearched >= 0 or self.twin.unsearched >= 0:
+                        raise MemoryError()
+                    self.graft(self.twin)
         return before, len(self.nodes)
 
-    cdef int search(self, Py_ssize_t index, int64_t start, int64_t count) except -1 nogil:
+    def lend(self, Splitter other not None, parents):
+        """Split `parents`, and make their children the roots of the empty `other`, which is yet to `resume`."""
+        cdef Py_ssize_t child
+        for parent in parents:
+            child = self.add_children(parent)
+            other.borrow(self, child)
+            other.borrow(self, child + 1)
+
+    def resume(self):
+        """Search the nodes that were lent to it. Returns their (first, last)."""
+        cdef Py_ssize_t size = len(self.nodes), root
+        with nogil:
+            for root in range(size):
+                self.search(root)
+        return 0, size
+
+    def graft(self, Splitter other not None):
+        """Take back what was lent to `other`, with all that has grown from it. `other` is left empty."""
+        cdef Py_ssize_t first_sum = 0 if self.sums is None else self.sums.absorb(other.sums), i, n_roots = 0
+        cdef Py_ssize_t first_subset = self.nodes.absorb_subsets(other.nodes), size = len(other.nodes), at
+        while n_roots < size and other.nodes.at(n_roots).parent < 0:
+            n_roots += 1
+        cdef Py_ssize_t shift = len(self.nodes) - n_roots
+        cdef Node node
+        self.notes.extend(size - n_roots)
+        for i in range(size):
+            node = other.nodes.at(i)[0]
+            if i < n_roots:
+                at = ~node.parent
+                node.parent = self.nodes.at(at).parent
+            else:
+                at = self.nodes.add_root(0)
+                node.parent = ~other.nodes.at(node.parent).parent if node.parent < n_roots else node.parent + shift
+            node.child += shift if node.child else 0
+            node.feature += first_sum if node.kind == OBLIQUE else 0
+            if node.kind == SUBSET:
+                node.threshold += first_subset
+            self.nodes.at(at)[0], self.note(at)[0] = node, other.note(i)[0]
+        other.nodes.table.size = other.notes.size = 0
+
+    def add(self, Py_ssize_t root, Py_ssize_t n_rows, const double[:, :] values, double[::1] scores):
+        """Add the last tree's leaf `values` (nodes, 1) to the `scores` of the first `n_rows` of the rows.
+
+        The tree has no aggregates, and its own rows come first. The others are sent down it here.
+        """
+        cdef int64_t[:, ::1] others = np.empty((len(self.nodes) - root, 2), np.int64)  # start and count, by node
+        cdef Py_ssize_t index, i, n_left, child
+        cdef Node node
+        others[0, 0], others[0, 1] = self.nodes.at(root).count, n_rows - self.nodes.at(root).count
+        with nogil:
+            for index in range(root, self.nodes.table.size):
+                node = self.nodes.at(index)[0]
+                if not node.child:
+                    self.add_value(&node, values[index, 0], &scores[0])
+                node.start, node.count = others[index - root, 0], others[index - root, 1]
+                if not node.child:
+                    self.add_value(&node, values[index, 0], &scores[0])
+                    continue
+                if node.kind == OBLIQUE:
+                    self.sums.fill(node.feature, self.rows + node.start, node.count, self.keys)
+                    for i in range(node.count):
+                        self.left[i] = not self.keys[i] > node.threshold
+                else:
+                    if self.finder.stored is not None:
+                        self.finder.stored.load(self.rows + node.start, node.count)
+                    self.route_column(&node)
+                n_left, child = self.partition(&node), node.child - root
+                others[child, 0], others[child, 1] = node.start, n_left
+                others[child + 1, 0], others[child + 1, 1] = node.start + n_left, node.count - n_left
+
+    cdef inline void add_value(self, const Node* node, double value, double* scores) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(node.start, node.start + node.count):
+            scores[self.rows[i]] += value
+
+    cdef inline Note* note(self, Py_ssize_t index) noexcept nogil:
+        return <Note*>self.notes.data + index
+
+    cdef inline int place(self, Py_ssize_t index, int64_t start, int64_t count, Note note) except -1 nogil:
+        """Give the first node that has none its rows and its note."""
+        (<Note*>self.notes.extend(1))[0] = note
+        self.nodes.at(index).start, self.nodes.at(index).count = start, count
+        return 0
+
+    cdef Py_ssize_t add_children(self, Py_ssize_t parent) except -1 nogil:
+        cdef Py_ssize_t child = self.nodes.add_children(parent)
+        cdef const Node* node = self.nodes.at(parent)
+        cdef Note note = self.note(parent)[0]
+        self.place(child, node.start, note.n_left, note)
+        self.place(child + 1, node.start + note.n_left, node.count - note.n_left, note)
+        return child
+
+    cdef Py_ssize_t borrow(self, Splitter lender, Py_ssize_t index) except -1 nogil:
+        """Copy a node that is not yet searched. The copy is a root, whose `parent` is `~index`."""
+        cdef const Node* node = lender.nodes.at(index)
+        cdef Py_ssize_t root = self.nodes.add_root(node.seed)
+        self.nodes.at(root).parent, self.nodes.at(root).depth = ~index, node.depth
+        self.place(root, node.start, node.count, lender.note(index)[0])
+        return root
+
+    cdef int search(self, Py_ssize_t index) except -1 nogil:
         cdef Node* node = self.nodes.at(index)
-        cdef bint splittable = self.finder.load(self.rows + start, self.weights + start, count)
+        cdef Note* note = self.note(index)
+        cdef bint splittable = self.finder.load(self.rows + node.start, self.weights + node.start, node.count)
         cdef Split best
-        cdef uint64_t* constant = <uint64_t*>self.constant.extend(1)  # nodes are searched in their order
-        constant[0] = constant[node.parent - index] if node.parent >= 0 else 0
-        node.start, node.count, node.weight = start, count, self.finder.members.sum.weight
+        node.weight = self.finder.members.sum.weight
         node.total = self.finder.members.mean * node.weight
         if not splittable or node.depth >= self.max_depth:
             return 0
-        if self.min_weight_fraction:
-            while self.nodes.at(index).parent >= 0:
-                index = self.nodes.at(index).parent
-            self.finder.search.min_weight = self.min_weight_fraction * (1 - 1e-12) * self.nodes.at(index).weight
-        best.gain, best.direction, self.discount = -1, 0, min(1, self.undiscounted_rows / count)
+        if node.depth == 0:
+            note.min_weight = self.min_weight_fraction * (1 - 1e-12) * node.weight
+        self.finder.search.min_weight = note.min_weight
+        best.gain, best.direction, self.discount = -1, 0, min(1, self.undiscounted_rows / node.count)
         self.seed = node.seed ^ 0x2545F4914F6CDD1DULL
-        if self.search_columns(node.seed, constant, &best) and self.judge is not None:
+        if self.search_columns(node.seed, &note.constant, &best) and self.judge is not None:
             self.judge.depth = node.depth
             if self.sums is not None:
                 self.search_keys(self.sums, OBLIQUE, node.seed, &best)
@@ -165,7 +292,9 @@ cdef class Splitter:
             self.route_column(node)
         else:
             self.route_keys(node, &best)
-        self.partition(node)
+        note.n_left = self.partition(node)
+        if note.n_left == 0 or note.n_left == node.count:  # only an oblique sum that overflows to NaN can do this
+            node.kind = LEAF
         return 0
 
     cdef inline bint try_key(self, Py_ssize_t column, int direction, Py_ssize_t turn, Split* best) noexcept nogil:
@@ -248,8 +377,8 @@ cdef class Splitter:
         for i in range(node.count):
             self.left[i] = node.gaps if codes[i] == KEY_CODES else codes[i] <= best.below
 
-    cdef void partition(self, Node* node) noexcept nogil:
-        """Stably, so that each child's rows ascend. `code` then counts the rows on the left."""
+    cdef Py_ssize_t partition(self, const Node* node) noexcept nogil:
+        """Stably, so that each child's rows ascend. Counts the rows on the left."""
         cdef uint32_t* rows = self.rows + node.start
         cdef double* weights = self.weights + node.start
         cdef uint32_t* right_rows = self.right_rows
@@ -262,6 +391,11 @@ cdef class Splitter:
             n_left += left[i]
         memcpy(rows + n_left, right_rows, (size - n_left) * sizeof(uint32_t))
         memcpy(weights + n_left, right_weights, (size - n_left) * sizeof(double))
-        node.code = n_left
-        if n_left == 0 or n_left == size:  # only an oblique sum that overflows to NaN can do this
-            node.kind = LEAF
+        return n_left
+
+
+cdef void search_side(void* splitter, Py_ssize_t side, int _thread) noexcept nogil:
+    """A search that runs out of memory leaves `unsearched` as it is."""
+    cdef void* own = <void*>(<Splitter>splitter).twin if side else splitter
+    (<Splitter>own).search((<Splitter>own).unsearched)
+    (<Splitter>own).unsearched = -1

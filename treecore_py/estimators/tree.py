@@ -73,7 +73,7 @@ class Tree(ShownAsTree, Estimator):
             predictors, objective.target, self._limits(predictors), self._parameter("max_bins"), n_threads
         )
         pruner = Pruner(grower, objective)
-        subtrees = pruner.grow((np.arange(n_rows, dtype=np.uint32), None))
+        subtrees = pruner.grow((np.arange(n_rows, dtype=np.uint32), None), n_threads)
         held_out, price = None, subtrees.price_at(self.ccp_alpha or 0)
         if folds:
             held_out = pruner.cross_validate(subtrees, folds, n_threads)

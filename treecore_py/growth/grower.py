@@ -1,7 +1,8 @@
 """Growing trees on any target, and turning them into flat ones."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,16 @@ import numpy as np
 from treecore.nodes import Nodes
 from treecore.split.splitter import Splitter
 from treecore_py.growth.binning import Binning
-from treecore_py.growth.limits import Limits
-from treecore_py.growth.policy import CACHED_ROWS, grow
+from treecore_py.growth.limits import UNLIMITED, Limits
+from treecore_py.growth.policy import CACHED_ROWS, grow, grow_branches, grow_top
 from treecore_py.growth.predictors import Predictors
 from treecore_py.growth.targets import Runs, Target
 from treecore_py.model.trees import LEAF, Trees, offsets
+from treecore_py.threads import team_of
 
 Sample = tuple[np.ndarray, np.ndarray | None]  # ascending rows, and how often each counts (None: once)
+CELLS_PER_THREAD = 30_000
+BATCHES_PER_THREAD = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +97,7 @@ class Grower:
         # A row's byte codes share a cache line, but each of its wide codes takes one.
         self.cached_rows = max(512, CACHED_ROWS // (1 + self.codes.n_dense - self.codes.n_narrow))
 
-    def grow(self, samples: Sequence[Sample], seeds: np.ndarray) -> Grown:
+    def grow(self, samples: Sequence[Sample], seeds: np.ndarray, n_threads: int = 1) -> Grown:
         """One tree for each sample and uint64 seed. None of them depends on the others."""
         target, sizes = self.target, [len(rows) for rows, _ in samples]
         rows = np.concatenate([rows for rows, _ in samples]).astype(np.uint32, copy=False)
@@ -102,9 +106,29 @@ class Grower:
             if factor is not None:
                 weights *= factor[rows]
         searches = self.predictors.searches()
-        splitter = Splitter(self.codes, target.statistics, self.limits, rows, weights, max(sizes), *searches)
+        make = partial(Splitter, self.codes, target.statistics, self.limits, rows, weights)
+        splitter = make(max(sizes), *searches)
         roots = splitter.plant(offsets(sizes), seeds)
-        grow(splitter, roots, self.limits.max_leaf_nodes, self.cached_rows)
+        n_threads = min(n_threads, len(rows) * self.codes.n_columns // CELLS_PER_THREAD)
+        if n_threads > 1 and searches[1] is None:
+            self._share_out(splitter, roots, lambda size: make(size, *self.predictors.searches()), n_threads)
+        else:
+            grow(splitter, roots, self.limits.max_leaf_nodes, self.cached_rows)
         if target.emphasis is not None:
             weights /= target.emphasis[rows]
         return Grown(self.predictors, target, splitter.nodes, np.arange(*roots), rows, weights, searches)
+
+    def _share_out(
+        self, splitter: Splitter, roots: tuple[int, int], make: Callable[[int], Splitter], n_threads: int
+    ) -> None:
+        """Two threads search siblings, until whole branches can be handed out. `make` takes a capacity."""
+        n_rows, batches = splitter.nodes.rows_to_split(*roots), []
+        most_rows = n_rows // (BATCHES_PER_THREAD * n_threads) + 1
+        with team_of(2) as team:
+            splitter.pair(make(n_rows // 2), team)
+            if self.limits.max_leaf_nodes == UNLIMITED:
+                batches = grow_top(splitter, roots, most_rows)
+            else:
+                grow(splitter, roots, self.limits.max_leaf_nodes)
+            splitter.pair(None, None)
+        grow_branches(splitter, batches, partial(make, most_rows), self.cached_rows, n_threads)

@@ -1,11 +1,16 @@
 """The order in which nodes are split. Every kind of tree, on rows kept anywhere, grows through here."""
 
+from collections.abc import Callable
 from heapq import heappop, heappush
+from threading import Lock
 from typing import Protocol
 
+import numpy as np
+
 from treecore.nodes import Nodes
+from treecore.split.splitter import Splitter
 from treecore_py.growth.limits import UNLIMITED
-from treecore_py.threads import check_stop
+from treecore_py.threads import check_stop, map_threads
 
 CACHED_ROWS = 16_384
 
@@ -53,3 +58,39 @@ def grow_best_first(splitter: Splits, root: int, max_leaf_nodes: int) -> None:
         left, _ = splitter.split(node, node + 1)
         heappush(leaves, (-gain(left), left))
         heappush(leaves, (-gain(left + 1), left + 1))
+
+
+def grow_top(splitter: Splits, roots: tuple[int, int], most_rows: int) -> list[np.ndarray]:
+    """Split the nodes of over `most_rows` rows. Returns those left to split, in batches of about as many."""
+    waiting, stems, sizes = list(range(*roots)), [], []
+    while waiting:
+        node = waiting.pop()
+        rows = splitter.nodes.rows_to_split(node, node + 1)
+        if rows > most_rows:
+            check_stop()
+            waiting += range(*splitter.split(node, node + 1))
+        elif rows:
+            stems.append(node)
+            sizes.append(rows)
+    return np.split(stems, np.flatnonzero(np.diff(np.cumsum(sizes) // most_rows)) + 1)
+
+
+def grow_branches(
+    splitter: Splitter,
+    batches: list[np.ndarray],
+    new_splitter: Callable[[], Splitter],
+    cached_rows: int,
+    n_threads: int,
+) -> None:
+    """Finish each batch of nodes in a splitter of its own. Only the nodes' numbers depend on the threads."""
+    lock = Lock()
+
+    def finish(stems: np.ndarray) -> None:
+        own = new_splitter()
+        with lock:
+            splitter.lend(own, stems)
+        grow_by_level(own, own.resume(), cached_rows)
+        with lock:
+            splitter.graft(own)
+
+    map_threads(finish, batches, n_threads)

@@ -24,10 +24,10 @@ class Pruner:
     grower: Grower
     objective: Objective
 
-    def grow(self, sample: Sample) -> Subtrees:
+    def grow(self, sample: Sample, n_threads: int) -> Subtrees:
         """The seed only breaks ties and draws rules. It is fixed, so that an unpruned tree is repeatable."""
         target = self.grower.target
-        grown = self.grower.grow([sample], np.zeros(1, np.uint64))
+        grown = self.grower.grow([sample], np.zeros(1, np.uint64), n_threads)
         source, tree = grown.layout()
         tree, gains = self.objective.fill(grown, source, tree)
         splits = tree.kind != LEAF
@@ -52,7 +52,8 @@ class Pruner:
         if self.grower.predictors.inputs.constrained and len(steps) > MOST_PROJECTED:
             sizes = subtrees.count_leaves(steps)
             scored = np.unique(np.searchsorted(-sizes, -spaced_sizes(sizes[0])))
-        sums = sum(map_threads(lambda fold: self._score(fold, middles[scored]), folds, n_threads))
+        each = max(1, n_threads // len(folds))
+        sums = sum(map_threads(lambda fold: self._score(fold, middles[scored], each), folds, n_threads))
         weights = np.concatenate([self._weights(rows) for _, rows in folds])
         mean, mean_square = np.transpose(sums) / weights.sum()
         result = np.full((2, len(steps)), np.nan)
@@ -64,10 +65,10 @@ class Pruner:
         weights = self.grower.target.weights
         return np.ones(len(rows)) if weights is None else weights[rows]
 
-    def _score(self, fold: Fold, prices: np.ndarray) -> np.ndarray:
+    def _score(self, fold: Fold, prices: np.ndarray, n_threads: int) -> np.ndarray:
         """The weighted sums of the held-out losses and of their squares, (prices, 2). Prices ascend."""
         sample, rows = fold
-        subtrees, inputs = self.grow(sample), self.grower.predictors.inputs
+        subtrees, inputs = self.grow(sample, n_threads), self.grower.predictors.inputs
         nodes = subtrees.full.predictor.leaves(inputs.table.take(rows))[:, 0].astype(np.intp)
         if inputs.constrained:
             return self._score_each_size(subtrees, rows, nodes, prices)
