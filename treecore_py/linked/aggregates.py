@@ -92,8 +92,7 @@ class Aggregates:
         check_array(self.numbers, "aggregates", np.int16, None, WIDTH)
         if linkage is not None:
             require(isinstance(linkage, Linkage), "aggregates lack their tables")
-            n_gaps = [1 + len(column.codes) for link in linkage.links for column in link.columns]
-            fault = linkage.layout().first_fault(self.records, np.array(n_gaps, np.uint8))
+            fault = linkage.layout().first_fault(self.records, linkage.n_gaps)
             require(fault is None, str(fault))
 
     def view(self, i: int, linkage: Linkage) -> Aggregate:

@@ -46,26 +46,38 @@ class Link:
     def columns(self) -> tuple[Column, ...]:
         return tuple(self.schema.columns) if self.age is None else (*self.schema.columns, self.age)
 
-    def kinds(self) -> list[int]:
+    @cached_property
+    def special(self) -> dict[int, Column]:
+        """Those of `columns` that are not plain numbers or booleans, by position. A wide table has few."""
+        return self.schema.special | ({} if self.age is None else {len(self.schema.columns): self.age})
+
+    def kinds(self) -> np.ndarray:
         """How the kernels treat each of `columns`."""
-        kinds = ["category" if column.kind == "category" else "ordered" for column in self.schema.columns]
-        return [KINDS.index(kind) for kind in kinds + ["age"] * (self.age is not None)]
+        kinds = np.full(len(self.directions), KINDS.index("ordered"), np.uint8)
+        for place, column in self.special.items():
+            if column is self.age or column.kind == "category":
+                kinds[place] = KINDS.index("age" if column is self.age else "category")
+        return kinds
 
     def check(self) -> None:
         names = (self.name, self.key, self.parent_key, self.time or "")
         checks.require(all(isinstance(name, str) for name in names), "a linked table lacks a name or key")
         checks.require(bool(self.time) == (self.age is not None), "a linked table's time and age disagree")
         checks.check_schema(self.schema)
+        n_features = len(self.schema.columns)
+        checks.check_array(self.directions, "directions", np.int8, n_features + (self.age is not None))
+        checks.check_directions(self.directions[:n_features], self.schema.columns)
         if self.age is not None:
             checks.check_column(self.age)
-            checks.require(self.age.name not in self.schema.positions, "two columns have one name")
-        checks.check_directions(self.directions, self.columns)
+            checks.check_directions(self.directions[n_features:], [self.age])
+            checks.require(self.age.name not in self.schema.names, "two columns have one name")
         checks.check_lists(self.cuts, "cuts")
-        sizes = np.diff(self.cuts.start)
+        sizes = self.cuts.start[1:] - self.cuts.start[:-1]
         checks.require(
-            len(sizes) == len(self.columns) and (sizes <= OTHER).all(), "cuts do not suit the columns"
+            len(sizes) == len(self.directions) and sizes.max(initial=0) <= OTHER,
+            "cuts do not suit the columns",
         )
-        for place, column in enumerate(self.columns):
+        for place, column in self.special.items():
             if column.levels or column.kind == "category":
                 checks.check_indices(self.cuts[place], f"a cut of {column.name!r}", len(column.levels))
 
@@ -85,12 +97,22 @@ class Linkage:
     @cached_property
     def first_column(self) -> np.ndarray:
         """The number of each table's first column, then the number of columns."""
-        return offsets([len(link.columns) for link in self.links])
+        return offsets([len(link.directions) for link in self.links])
 
     @cached_property
     def owners(self) -> np.ndarray:
         """The table of each column."""
-        return np.repeat(np.arange(len(self.links)), np.diff(self.first_column))
+        return np.arange(len(self.links)).repeat([len(link.directions) for link in self.links])
+
+    @cached_property
+    def n_gaps(self) -> np.ndarray:
+        """How many kinds of gap each column has: NaN, and its codes."""
+        counts, first = np.ones(len(self.owners), np.uint8), 0
+        for link in self.links:
+            for place, column in link.special.items():
+                counts[first + place] = 1 + len(column.codes)
+            first += len(link.directions)
+        return counts
 
     def __eq__(self, other: object) -> bool:
         """Whether an aggregate means the same under both."""
@@ -117,9 +139,9 @@ class Linkage:
             np.array([link.parent for link in links], np.int16),
             np.array([len(self.path(table)) - 1 for table in range(len(links))], np.int16),
             self.owners.astype(np.int16),
-            np.array([kind for link in links for kind in link.kinds()], np.uint8),
+            np.concatenate([link.kinds() for link in links]),
             np.concatenate([link.directions for link in links]),
-            Lists.join([link.cuts for link in links]),
+            Lists.join([link.cuts for link in links]) if len(links) > 1 else links[0].cuts,
         )
 
     def check(self) -> None:
