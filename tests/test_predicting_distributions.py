@@ -318,6 +318,32 @@ def test_linked_tables_are_searched(make, numbers):
     assert model.score(X[200:], y[200:]) > 0.7
 
 
+@every_case
+@free_and_constrained
+def test_many_rows_get_the_same_answers_as_few(make, kind, criterion, constraints):
+    X, y = table(kind, 150)
+    model = make(criterion=criterion, monotone_constraints=constraints, n_jobs=2).fit(X, y)
+    few, rows = model.predict(X), np.arange(4500) % len(X)
+    for levels in (LEVELS[::-1], [0], [1], [0.5, 0.005, 0.5, 0.99]):
+        many = model.predict(X.iloc[rows])
+        for _ in range(2):
+            assert_array_equal(many.quantile(levels), few.quantile(levels)[rows])
+    many = model.predict(X.iloc[rows])
+    assert len(many) == len(rows) and len(many[:7]) == 7
+    assert_array_equal(many[:7].quantile(0.3), few[:7].quantile(0.3))
+    assert_array_equal(pickle.loads(pickle.dumps(model.predict(X.iloc[rows]))).mean(), few.mean()[rows])
+
+
+@pytest.mark.parametrize(("sizes", "bytes_per_value"), [([200], 8), ([199, 200, 201], 16)])
+def test_a_saved_tree_holds_each_number_once(sizes, bytes_per_value):
+    rng = np.random.default_rng(0)
+    X, samples = rng.random((200, 1)), [rng.random(size) for size in rng.choice(sizes, 200)]
+    y = tc.Distributions.from_samples(samples)
+    saved = pickle.dumps(tree(prune=None).fit(X, y))
+    assert len(saved) < (bytes_per_value + 2) * sum(map(len, samples))
+    assert not tc.wasserstein(pickle.loads(saved).predict(X), y).any()
+
+
 def test_a_saved_forest_is_far_smaller_than_its_leaves_quantiles():
     model = forest(n_estimators=100).fit(*table("samples"))
     assert len(pickle.dumps(model)) < model.n_leaves_ * 100 * 8 / 8

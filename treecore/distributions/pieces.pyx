@@ -160,7 +160,7 @@ cdef class Reader:
         self.index = <const int64_t*>self.scratch.hold(pieces.index, np.int64)
         self.level = <const double*>self.scratch.hold(pieces.level, np.float64)
         self.low = <const double*>self.scratch.hold(pieces.low, np.float64)
-        self.high = <const double*>self.scratch.hold(pieces.high, np.float64)
+        self.high = <const double*>self.scratch.hold(pieces.tops, np.float64)
 
     def quantiles(self, const double[::1] levels):
         """(rows, levels): the least value whose cumulative probability reaches each level in [0, 1]."""

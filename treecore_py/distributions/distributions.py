@@ -1,11 +1,13 @@
 """One distribution per row, and exact distances between them."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from treecore_py.distributions import reading
+from treecore_py.distributions.leaves import LeafStore
 from treecore_py.distributions.pieces import Pieces
 from treecore_py.storage.registry import stored
 
@@ -132,7 +134,10 @@ class Distributions:
         array([[1., 2., 3., 4.]])
         """
         levels = checked_levels(levels)
-        return self._pieces.read().quantiles(levels.ravel()).reshape(len(self), *levels.shape)
+        return self._quantiles(levels.ravel()).reshape(len(self), *levels.shape)
+
+    def _quantiles(self, levels: np.ndarray) -> np.ndarray:
+        return self._pieces.read().quantiles(levels)
 
     def cdf(self, values: Any) -> np.ndarray:
         """The probability of each value or less: (rows, values), or (rows,) for one number.
@@ -198,6 +203,40 @@ class Distributions:
         for row in np.flatnonzero(~np.isfinite(outcomes))[:1]:
             raise ValueError(f"the outcome of row {row} is {outcomes[row]}")
         return self._pieces.read().crps(outcomes.ravel())
+
+
+class Deferred(Distributions):
+    """Predictions that are built on first use, unless that is `quantile`, which needs little of them.
+
+    A second question builds them in any case, so that many questions do not each pay for the neighbours.
+    """
+
+    _store: LeafStore
+    _leaves: np.ndarray
+    _n_threads: int
+    _asked = False
+
+    @classmethod
+    def of(cls, store: LeafStore, leaves: np.ndarray, n_threads: int) -> Self:
+        self = object.__new__(cls)
+        self._store, self._leaves, self._n_threads = store, leaves, n_threads
+        return self
+
+    @cached_property
+    def _pieces(self) -> Pieces:  # type: ignore[override]
+        return self._store.predict(self._leaves, self._n_threads)
+
+    def __len__(self) -> int:
+        return len(self._pieces if "_pieces" in vars(self) else self._leaves)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Distributions, (self._pieces,)
+
+    def _quantiles(self, levels: np.ndarray) -> np.ndarray:
+        if self._asked or "_pieces" in vars(self):
+            return super()._quantiles(levels)
+        self._asked = True
+        return self._store.quantiles(self._leaves, levels, self._n_threads)
 
 
 def checked_levels(levels: Any) -> np.ndarray:

@@ -96,15 +96,15 @@ def runs_by_leaf(leaf: np.ndarray, weights: np.ndarray) -> Runs:
     return Runs(offsets(sizes)[:-1], sizes, rows, weights[rows])
 
 
-def exact_barycentres(y: Pieces, leaves: Runs, weights: np.ndarray) -> LeafPrototypes:
+def exact_barycentres(y: Pieces, leaves: Runs, weights: np.ndarray, n_threads: int) -> LeafPrototypes:
     """A barycentre can have as many pieces as all its rows together: a very long one goes on a grid."""
-    pieces = y.barycentres(offsets(leaves.size), leaves.rows, weights)
+    pieces = y.barycentres(offsets(leaves.size), leaves.rows, weights, n_threads)
     longest_row = np.maximum.reduceat(y.sizes[leaves.rows], leaves.start)
     long = np.flatnonzero(pieces.sizes > np.maximum(longest_row, FINE_CELLS))
     if len(long):
         grid = Grid.fitting(pieces.take(long), FINE_CELLS)
         pieces = pieces.replaced(long, grid.pieces(grid.vectors(pieces.take(long)))).compact()
-    return LeafPrototypes(pieces)
+    return LeafPrototypes(pieces.sharing_levels())
 
 
 def medians(y: Pieces, leaves: Runs) -> LeafPrototypes:

@@ -87,6 +87,12 @@ class Grid:
     def pieces(self, vectors: np.ndarray) -> Pieces:
         return Pieces.on_levels(self.ends, vectors)
 
+    def around(self, levels: np.ndarray) -> tuple[Self, np.ndarray]:
+        """A coarser grid with the very same quantiles at `levels`, and the coordinates that it keeps."""
+        cells = np.searchsorted(self.ends, np.append(levels, 1))
+        kept = np.unique(cells if self.steps else np.append(cells, cells[cells > 0] - 1))
+        return type(self)(self.ends[kept], self.steps), kept if self.steps else np.append(0, kept + 1)
+
     def isometry(self, vectors: np.ndarray) -> np.ndarray:
         """Coordinates in an orthonormal basis, so that Euclidean distances are W2 distances."""
         roots = np.sqrt(np.diff(self.ends, prepend=0))

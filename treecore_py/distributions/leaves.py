@@ -29,6 +29,10 @@ class LeafStore:
         """From int32 (rows, trees). A tree with the leaf -1 has no say; every row has a tree that does."""
         raise NotImplementedError
 
+    def quantiles(self, leaves: np.ndarray, levels: np.ndarray, n_threads: int) -> np.ndarray:
+        """Those of `predict`, bit for bit, after one pass over all leaves. Only additive stores have it."""
+        raise NotImplementedError
+
     def means(self) -> np.ndarray:
         raise NotImplementedError
 
@@ -69,6 +73,9 @@ class LeafPrototypes(LeafStore):
     def predict(self, leaves: np.ndarray, n_threads: int) -> Pieces:
         return self.pieces.take(leaves[:, 0])
 
+    def quantiles(self, leaves: np.ndarray, levels: np.ndarray, n_threads: int) -> np.ndarray:
+        return self.pieces.quantiles(levels, n_threads).take(leaves[:, 0], axis=0)
+
     def means(self) -> np.ndarray:
         return self.pieces.read().means()
 
@@ -101,6 +108,11 @@ class LeafQuantiles(LeafStore):
         if not self.grid.steps:
             vectors = np.rint(vectors / self._quantum) * self._quantum
         return self.grid.pieces(vectors)
+
+    def quantiles(self, leaves: np.ndarray, levels: np.ndarray, n_threads: int) -> np.ndarray:
+        grid, kept = self.grid.around(levels)
+        coarse = LeafQuantiles(grid, self.values.take(kept, axis=1))
+        return coarse.predict(leaves, n_threads).quantiles(levels, n_threads)
 
     def means(self) -> np.ndarray:
         return self.grid.pieces(self.values).read().means()

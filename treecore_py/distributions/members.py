@@ -1,7 +1,7 @@
 """A forest's leaves as lists of training rows, which take far less room than a distribution for each."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
@@ -123,7 +123,12 @@ class LeafBarycentres(LeafStore):
         order = np.argsort(leaves[:, 0])  # rows of one leaf share neighbours, which then stay in the cache
         place = np.empty_like(order)
         place[order] = np.arange(len(order))
-        return self.grid.pieces(self._vectors(leaves[order], n_threads)).take(place)
+        return self.grid.pieces(self._vectors(leaves.take(order, axis=0), n_threads)).take(place)
+
+    def quantiles(self, leaves: np.ndarray, levels: np.ndarray, n_threads: int) -> np.ndarray:
+        grid, kept = self.grid.around(levels)
+        coarse = replace(self, grid=grid, shape=self.shape.take(kept, axis=1))
+        return coarse.predict(leaves, n_threads).quantiles(levels, n_threads)
 
     def means(self) -> np.ndarray:
         return self.members.means(self.low + self.scale * np.einsum("ij,j", self.shape, self.grid.shares))

@@ -11,8 +11,8 @@ from sklearn.base import RegressorMixin, clone
 from treecore_py.data.encoded import Encoded
 from treecore_py.data.targets import normalise, read_numbers
 from treecore_py.distributions import filling, scoring, search
-from treecore_py.distributions.distributions import Distributions, checked_levels
-from treecore_py.distributions.grid import Grid
+from treecore_py.distributions.distributions import Deferred, Distributions, checked_levels
+from treecore_py.distributions.grid import BLOCK_ROWS, Grid
 from treecore_py.distributions.leaves import LeafStore
 from treecore_py.distributions.members import LeafBarycentres, LeafMixtures
 from treecore_py.distributions.pieces import LARGEST_VALUE, Pieces
@@ -49,7 +49,7 @@ def _or_ones(weights: np.ndarray | None, n_rows: int) -> np.ndarray:
 def _leaves(model: Model, table: Encoded, n_jobs: int | None) -> np.ndarray:
     """Each row's leaf in each tree, numbered through the whole model."""
     nodes = model.predictor.leaves(table, n_jobs)
-    return model.trees.feature[nodes + model.trees.start[:-1]]
+    return model.trees.feature.take(nodes + model.trees.start[:-1])
 
 
 def _with_values(model: Model, values: np.ndarray) -> Model:
@@ -87,7 +87,10 @@ class DistributionEstimator(RegressorMixin, Estimator):
     def predict(self, X: Any) -> Distributions:
         """The distribution of each row."""
         leaves = _leaves(self._model, self._encode(X), self.n_jobs)
-        return Distributions(self.leaves_.predict(leaves, count_threads(self.n_jobs)))
+        store, n_threads = self.leaves_, count_threads(self.n_jobs)
+        if store.additive and len(leaves) > BLOCK_ROWS and leaves.size >= len(store):
+            return Deferred.of(store, leaves, n_threads)
+        return Distributions(store.predict(leaves, n_threads))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the W2 variance of `y` that is explained; for plain numbers, the share of its CRPS.
@@ -193,7 +196,7 @@ class DistributionTree(DistributionEstimator, Tree):
         elif self.criterion == "w1":
             leaves = filling.medians(pieces, own)
         else:
-            leaves = filling.exact_barycentres(pieces, own, weights)
+            leaves = filling.exact_barycentres(pieces, own, weights, count_threads(self.n_jobs))
         return self._adopt_leaves(model, leaves, subtrees_=subtrees, held_out_=held_out)
 
     def pruned(self, n_leaves: int | None = None, *, ccp_alpha: float | None = None) -> Self:
