@@ -1,6 +1,6 @@
 """How many times faster each call is than the peer's: LightGBM for boosting, scikit-learn for the rest.
 
-python -m benchmarks.compare.shapes [--shapes "mostly gaps" ...] [--estimators TreeRegressor ...] [--imports]
+python -m benchmarks.compare.shapes [--shapes "mostly gaps" ...] [--families Tree ...] [--imports]
 """
 
 import argparse
@@ -15,7 +15,7 @@ import lightgbm
 from sklearn import ensemble, tree
 
 from benchmarks.compare.measure import header, race, row
-from benchmarks.suite.calls import CALLS, ESTIMATORS, ROUNDS, TREES, build, calls, response
+from benchmarks.suite.calls import CALLS, ROUNDS, TREES, build, calls, response
 from benchmarks.suite.shapes import SHAPES, shaped
 
 
@@ -45,29 +45,33 @@ def ratios(ours: tuple[Any, Any, Any], theirs: tuple[Any, Any, Any], which: list
     return [f"{times['fit']['ours']:.2g}", *(f"{r:.0f}" if r >= 10 else f"{r:.2g}" for r in found)]
 
 
-def compare(shape: str, estimator: str, threads: int) -> None:
-    table, model = shaped(shape), build(estimator, threads)
-    y = response(model, table)
-    plain = table.X if estimator.startswith("Boosting") else table.coded
-    row([shape, estimator, *ratios((model, table.X, y), (peer(estimator, threads), plain, y))])
+def compare(shape: str, family: str, threads: int) -> None:
+    """One line, in which each cell is the classifier's figure and then the regressor's."""
+    table, both = shaped(shape), []
+    for estimator in (f"{family}Classifier", f"{family}Regressor"):
+        model = build(estimator, threads)
+        y, plain = response(model, table), table.X if family == "Boosting" else table.coded
+        both.append(ratios((model, table.X, y), (peer(estimator, threads), plain, y)))
+    row([shape, *map(" / ".join, zip(*both, strict=True))])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shapes", nargs="*", default=SHAPES)
-    parser.add_argument("--estimators", nargs="*", default=list(ESTIMATORS))
+    parser.add_argument("--families", nargs="*", default=["Boosting", "Forest", "Tree"])
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--imports", action="store_true", help="time the imports too")
     given = parser.parse_args()
     warnings.simplefilter("ignore")
-    header("table", "estimator", "our fit, s", *CALLS)
-    for estimator in given.estimators:
+    for family in given.families:
+        header(family, "our fit, s", *CALLS)
         for shape in given.shapes:
-            compare(shape, estimator, given.threads)
+            compare(shape, family, given.threads)
+        print()
     if given.imports:
         modules = ["treecore_py", "lightgbm", "sklearn.ensemble"]
         jobs = {name: partial(subprocess.run, [sys.executable, "-c", f"import {name}"]) for name in modules}
-        print("\nImport, s:", ", ".join(f"{name} {taken:.2f}" for name, taken in race(jobs, 3)[0].items()))
+        print("Import, s:", ", ".join(f"{name} {taken:.2f}" for name, taken in race(jobs, 3)[0].items()))
 
 
 if __name__ == "__main__":
