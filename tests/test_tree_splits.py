@@ -121,6 +121,16 @@ def test_the_root_split_is_the_best_allowed(criterion, width, kind):
         assert found == pytest.approx(max([0, *allowed.values()]), abs=1e-9)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_the_best_of_several_columns_for_many_ordered_classes(seed):
+    rng, criterion = np.random.default_rng(seed), "rank_mutual_information"
+    X, w = rng.normal(size=(90, 4)), rng.lognormal(size=90)
+    y = (rankdata(X @ [1, -1, 1, -1] * (seed % 2) + rng.normal(size=90)) * 9 // 91).astype(int)
+    tree = TreeClassifier(criterion=criterion, prune=None, max_depth=1, class_order=range(9)).fit(X, y, w)
+    best = max(gain(criterion, y, w, column <= cut, 0) for column in X.T for cut in np.sort(column)[:-1])
+    assert gain(criterion, y, w, tree.apply(X) == 1, 0) == pytest.approx(best)
+
+
 @pytest.mark.parametrize(("criterion", "width"), [("gini", 2), ("gini", 4), ("entropy", 4), *NUMBERS])
 @pytest.mark.parametrize("limit", [{"max_depth": 4}, {"max_leaf_nodes": 12}])
 def test_the_same_tree_as_scikit_learn(criterion, width, limit):

@@ -14,6 +14,7 @@ cdef class Criterion:
     # The bucket of a thin column's usual code is summed in `usual` instead. Other keys have -1.
     cdef int64_t usual_code
     cdef double* usual
+    cdef double bar  # the gain that the key has to beat
     cdef double min_count
     cdef Py_ssize_t few_levels
     cdef double* running

@@ -14,14 +14,17 @@ from treecore.split.scan cimport Sum, Tag
 
 cdef enum:
     BLOCK = 64
+    STRIDE = 72  # not a power of two, at which the rows of many classes would compete for a few cache sets
     MOST_ENUMERATED = 10
+    FEWEST_BOUNDED = 5  # classes; with fewer, a bound costs about as much as the gain
 
 
 cdef struct Block:
     Py_ssize_t size, width    # `size` is a multiple of 4
-    const double* left        # (width, BLOCK)
+    const double* left        # (width, STRIDE)
     const double* totals      # (width,)
     double weight
+    double bar                # gains below it need not be found
     double left_weight[BLOCK]
 
 
@@ -31,7 +34,7 @@ cdef inline void squared_gains(const Block* b, Only gain) noexcept nogil:
     cdef double term
     for k in range(b.width):
         for i in range(b.size & ~3):
-            term = b.left[k * BLOCK + i] * b.weight - b.totals[k] * b.left_weight[i]
+            term = b.left[k * STRIDE + i] * b.weight - b.totals[k] * b.left_weight[i]
             gain[i] += term * term
     for i in range(b.size & ~3):
         gain[i] /= b.left_weight[i] * (b.weight - b.left_weight[i]) * b.weight
@@ -41,7 +44,7 @@ cdef inline void entropy_gains(const Block* b, Only gain, double impurity) noexc
     cdef Py_ssize_t i, k
     for k in range(b.width):
         for i in range(b.size & ~3):
-            gain[i] += xlogx(b.left[k * BLOCK + i]) + xlogx(b.totals[k] - b.left[k * BLOCK + i])
+            gain[i] += xlogx(b.left[k * STRIDE + i]) + xlogx(b.totals[k] - b.left[k * STRIDE + i])
     for i in range(b.size & ~3):
         gain[i] += impurity - xlogx(b.left_weight[i]) - xlogx(b.weight - b.left_weight[i])
         gain[i] = gain[i] if gain[i] > 0 else 0
@@ -54,14 +57,49 @@ cdef inline void poisson_gains(const Block* b, Only gain) noexcept nogil:
     for k in range(b.width):
         mean, least = b.totals[k] / b.weight, 1e-14 * b.totals[k]
         for i in range(b.size & ~3):
-            left = b.left[k * BLOCK + i]
+            left = b.left[k * STRIDE + i]
             right = b.totals[k] - left
             term = left * logarithm(left / (mean * b.left_weight[i]))
             term += right * logarithm(right / (mean * (b.weight - b.left_weight[i])))
             gain[i] += (term if term > 0 else 0) if (left > least) & (right > least) else -1e300
 
 
-cdef inline void rank_gains(const Block* b, Only gain, bint information, bint rising) noexcept nogil:
+cdef inline void bound_information(const Block* b, Only bound, bint rising) noexcept nogil:
+    """An upper bound with one logarithm in place of one for each class, by Jensen's inequality."""
+    cdef double tail[BLOCK]
+    cdef double sign = -1 if rising else 1, node_tail = 0, scale, own, start
+    cdef Py_ssize_t i, k
+    for i in range(b.size & ~3):
+        tail[i] = bound[i] = 0
+    for k in range(b.width - 1, 0, -1):
+        node_tail += b.totals[k]
+        scale, start = b.weight / node_tail, b.totals[k] if rising else 0
+        for i in range(b.size & ~3):
+            own = start + sign * b.left[k * STRIDE + i]
+            tail[i] += own
+            bound[i] += own * scale * tail[i]
+    for i in range(b.size & ~3):
+        own = (b.weight if rising else 0) + sign * b.left_weight[i]
+        bound[i] = tail[i] * logarithm(bound[i] / tail[i] / own) + 1e-9 * b.weight
+
+
+cdef inline void information_gains(const Block* b, double* gain, bint rising) noexcept nogil:
+    """`rank_gains`, on the stretch of the block where the bar can be reached."""
+    cdef double bound[BLOCK]
+    cdef Py_ssize_t first = 0, stop = b.size
+    if b.width >= FEWEST_BOUNDED:
+        bound_information(b, bound, rising)
+        while first < stop and not bound[first] >= b.bar:
+            first += 1
+        while first < stop and not bound[stop - 1] >= b.bar:
+            stop -= 1
+    if first < stop:
+        rank_gains(b, first & ~3, stop - (first & ~3) + 3, gain, True, rising)
+
+
+cdef inline void rank_gains(
+    const Block* b, Py_ssize_t first, Py_ssize_t size, Only gain, bint information, bint rising
+) noexcept nogil:
     """Raise `gain` to sum_k h_k f(H_k / H, N_k / W), where h is the side that should hold the high classes.
 
     H_k and N_k weigh the classes from k up on that side and in the node. f is the log of the ratio for rank
@@ -72,20 +110,21 @@ cdef inline void rank_gains(const Block* b, Only gain, bint information, bint ri
     cdef double score[BLOCK]
     cdef double sign = -1 if rising else 1, node_tail = 0, share, own, start
     cdef Py_ssize_t i, k
-    for i in range(b.size & ~3):
+    for i in range(size & ~3):
         tail[i] = score[i] = 0
-        part[i] = 1 / ((b.weight if rising else 0) + sign * b.left_weight[i])
+        part[i] = 1 / ((b.weight if rising else 0) + sign * b.left_weight[first + i])
     for k in range(b.width - 1, 0, -1):  # the lowest class adds nothing
         node_tail += b.totals[k]
         share, start = node_tail / b.weight, b.totals[k] if rising else 0
-        for i in range(b.size & ~3):
-            own = start + sign * b.left[k * BLOCK + i]
+        for i in range(size & ~3):
+            own = start + sign * b.left[k * STRIDE + first + i]
             tail[i] += own
             if information:
                 score[i] += own * logarithm(tail[i] * part[i] * (1 / share)) if own > 0 else 0
             else:
                 score[i] += own * (tail[i] * part[i] - share)
-    for i in range(b.size & ~3):
+    gain += first
+    for i in range(size & ~3):
         gain[i] = score[i] if (score[i] > gain[i]) & (score[i] > 1e-12 * b.weight) else gain[i]
 
 
@@ -104,9 +143,9 @@ cdef inline void block_gains(Members members, const Block* block, int direction,
     else:  # a key with no direction is scored both ways round
         for side in range(direction > 0, 1 + (direction >= 0)):
             if criterion == RANK_INFORMATION:
-                rank_gains(block, gain, True, side)
+                information_gains(block, gain, side)
             else:
-                rank_gains(block, gain, False, side)
+                rank_gains(block, 0, block.size, gain, False, side)
 
 
 cdef inline void add_items(Members members, const uint64_t* items, Py_ssize_t size, double* sums) noexcept nogil:
@@ -135,7 +174,7 @@ cdef inline void add_bucket(Criterion self, Tag tag, double count, double* sums)
 cdef inline void start_block(Criterion self, Block* block) noexcept nogil:
     cdef Py_ssize_t k
     block.width, block.left, block.totals = self.members.width, self.left, self.members.totals
-    block.weight = self.members.sum.weight
+    block.weight, block.bar = self.members.sum.weight, 0
     for k in range(block.width):
         self.running[k] = 0
 
@@ -152,14 +191,14 @@ cdef inline void sum_block(Criterion self, const Buckets* buckets, Py_ssize_t fi
             own = running[k]
             for i in range(size):
                 own += dense[tags[i].code * width + k]
-                left[k * BLOCK + i] = own
+                left[k * STRIDE + i] = own
             running[k] = own
         return
     for i in range(size):
         add_bucket(self, tags[i], buckets.count[first + i] - before, running)
         before = buckets.count[first + i]
         for k in range(width):
-            left[k * BLOCK + i] = running[k]
+            left[k * STRIDE + i] = running[k]
 
 
 cdef inline void walk(Criterion self, Buckets* buckets, uint32_t gaps, int direction) noexcept nogil:
@@ -167,6 +206,7 @@ cdef inline void walk(Criterion self, Buckets* buckets, uint32_t gaps, int direc
     cdef Py_ssize_t i, first = 0, size
     cdef double base = 0
     start_block(self, &block)
+    block.bar = max(self.bar, 0.0)
     for i in range(buckets.n_gaps):
         if gaps >> i & 1:
             add_bucket(self, buckets.gap_tag[i], buckets.gap[i].count, self.running)
@@ -222,7 +262,7 @@ cdef inline void rank_by_trial(Criterion self, Levels* levels, Py_ssize_t size) 
                     self.running[k] += sign * self.shares[level * width + k]
             count[i], block.left_weight[i] = side.count, side.weight
             for k in range(width):
-                self.left[k * BLOCK + i] = self.running[k]
+                self.left[k * STRIDE + i] = self.running[k]
         block_gains(self.members, &block, 0, gain)
         for i in range(block.size):
             if gain[i] > best and self.min_count <= count[i] <= self.members.size - self.min_count:
@@ -277,8 +317,8 @@ cdef class Criterion:
         self.memory = Scratch()
         self.members, self.min_count = members, min_count
         self.few_levels = min(few_levels, <Py_ssize_t>MOST_ENUMERATED)
-        self.left = <double*>self.memory.zeros(members.n_outputs * (BLOCK + MOST_ENUMERATED + 2), sizeof(double))
-        self.shares = self.left + members.n_outputs * BLOCK
+        self.left = <double*>self.memory.zeros(members.n_outputs * (STRIDE + MOST_ENUMERATED + 2), sizeof(double))
+        self.shares = self.left + members.n_outputs * STRIDE
         self.running = self.shares + members.n_outputs * MOST_ENUMERATED
         self.usual = self.running + members.n_outputs
 

@@ -272,6 +272,7 @@ cdef inline void fill_and_scan(
     cdef const Axis* axis
     cdef double noise
     self.buckets.n_gaps, self.criterion.dense, self.criterion.usual_code = 0, NULL, -1
+    self.criterion.bar = best.gain
     if column < 0:
         self.buckets.n_values = KEY_CODES
         code_keys(keys, size, self.codes)
