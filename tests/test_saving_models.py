@@ -65,6 +65,9 @@ def test_open_files_hold_the_same_bytes_as_paths(forest, tmp_path):
     assert buffer.getvalue() == (tmp_path / "model").read_bytes()
     with open(tmp_path / "model", "rb") as file:
         assert dumps(tc.load(file)) == buffer.getvalue()
+    for call in forest.save, tc.load:
+        with pytest.raises(TypeError, match="binary mode"):
+            call(io.StringIO())
 
 
 @pytest.mark.parametrize("name", ["note", "note_"])

@@ -1,5 +1,6 @@
 """The file around a saved value: prefix, header, arrays and checksum."""
 
+import io
 import os
 import secrets
 import shutil
@@ -45,7 +46,7 @@ def save(estimator: Any, path: Place) -> None:
     """Write a model file. A file that is already there stays whole until the new one is complete."""
     chunks = _chunks(estimator)
     if hasattr(path, "write"):
-        path.write(b"".join(chunks))
+        _binary(path).write(b"".join(chunks))
         return
     target = Path(os.path.realpath(path))
     if target.exists() and not target.is_file():
@@ -79,11 +80,17 @@ def load(path: Place) -> Any:
     array([5.])
     """
     if hasattr(path, "read"):
-        return loads(path.read())
+        return loads(_binary(path).read())
     with open(path, "rb", buffering=0) as file:
         _read_prefix(file.read(PREFIX.size), os.fstat(file.fileno()).st_size)
         file.seek(0)
         return loads(file.read())
+
+
+def _binary(file: Any) -> Any:
+    if isinstance(file, io.TextIOBase):
+        raise TypeError('a model file is not text: open it in binary mode, "rb" or "wb"')
+    return file
 
 
 def _chunks(estimator: Any) -> list[Any]:
