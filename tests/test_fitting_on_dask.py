@@ -4,6 +4,7 @@ import os
 import signal
 import time
 
+import dask
 import dask.dataframe as dd
 import joblib
 import numpy as np
@@ -121,6 +122,31 @@ def test_a_merge_keeps_each_target_beside_its_row(client):
     right = pd.DataFrame({"key": left.key, "y": left.x > 0})[::-1].reset_index(drop=True)
     merged = dd.from_pandas(left, 4).merge(dd.from_pandas(right, 4), on="key")
     assert tc.BoostingClassifier(10).fit(merged[["x"]], merged.y).score(left, left.x > 0) > 0.99
+
+
+def test_a_frame_and_a_series_of_it_come_from_one_merge(client):
+    left = pd.DataFrame({"key": np.arange(4000), "x": np.random.default_rng(0).normal(size=4000), "z": 0.0})
+    parts = dd.from_pandas(left, 8), dd.from_pandas(left[["key"]][::-1], 7, sort=False)
+    merged = dd.merge(*parts, on="key", shuffle_method="disk", broadcast=False)
+    assert tc.BoostingClassifier(10).fit(merged, merged.x > 0).score(left, left.x > 0) > 0.99
+
+
+@pytest.mark.parametrize(
+    ("estimator", "target"),
+    [(tc.ForestClassifier, "label"), (tc.ForestRegressor, ["y", "w"]), (tc.DistributionForest, "y")],
+)
+def test_a_score_keeps_each_target_beside_its_row(estimator, target):
+    """A merge that is shuffled on disk gives its rows in a new order each time that it is computed."""
+    left = pd.DataFrame({"key": np.arange(len(X)), "x": SCORE})
+    right = left[["key"]].assign(y=2 * SCORE, w=WEIGHTS, label=np.array(["a", "b", "c"])[GRADES])
+    model = estimator(2, max_depth=3, random_state=0).fit(left[["x"]], right[target])
+    expected = pytest.approx(model.score(left, right[target], WEIGHTS))
+    with dask.config.set(scheduler="threads"):
+        parts = dd.from_pandas(left, 4), dd.from_pandas(right[::-1], 5, sort=False)
+        merged = dd.merge(*parts, on="key", shuffle_method="disk", broadcast=False)
+        assert model.score(merged, target, "w") == expected
+        assert model.score(merged[["x"]], merged[target], merged.w) == expected
+        assert model.score(parts[0], dd.from_pandas(right, 3)[target], WEIGHTS) == expected
 
 
 @pytest.mark.parametrize(

@@ -74,12 +74,19 @@ def test_weights_and_a_validation_set_can_be_columns_too(tmp_path):
     np.testing.assert_array_equal(model.shap_values(dataset), expected.shap_values(X))
 
 
-@pytest.mark.parametrize("target", ["number", "text"])
-def test_the_score_takes_column_names_as_the_fit_does(tmp_path, target):
+@pytest.mark.parametrize(
+    ("estimator", "target"),
+    [(tc.BoostingRegressor, "number"), (tc.BoostingClassifier, "text"), (tc.DistributionForest, "number")],
+)
+def test_the_score_takes_column_names_as_the_fit_does(tmp_path, estimator, target):
     y, weights = TARGETS[target], np.arange(len(X)) % 3
-    model = (tc.BoostingRegressor if target == "number" else tc.BoostingClassifier)(3, **SHARED).fit(X, y)
-    dataset = write(tmp_path, X.assign(y=y, w=weights))
+    model, dataset = estimator(3, **SHARED).fit(X, y), write(tmp_path, X.assign(y=y, w=weights))
     assert model.score(dataset, "y", "w") == model.score(X, y, weights)
+    assert model.score(dataset, y.tolist()) == model.score(X, y)
+    with pytest.raises(ValueError, match="sample_weight names 'weight', but the table has no such column"):
+        model.score(dataset, "y", "weight")
+    with pytest.raises(ValueError, match="Pass the column itself"):
+        model.score(X, "y")
 
 
 @pytest.mark.parametrize("leaves", [1, 3])
@@ -93,9 +100,9 @@ def test_prediction_reads_only_the_numbers_that_the_trees_do(tmp_path, leaves):
 
 def test_several_outputs_are_named_in_a_list(tmp_path):
     model, y = tc.ForestRegressor(2, **SHARED), np.column_stack([SCORE, SCORE**2])
-    assert_same_fit(
-        model.fit(write(tmp_path, X.assign(a=y[:, 0], b=y[:, 1])), ["a", "b"]), clone(model).fit(X, y)
-    )
+    dataset = write(tmp_path, X.assign(a=y[:, 0], b=y[:, 1]))
+    assert_same_fit(model.fit(dataset, ["a", "b"]), clone(model).fit(X, y))
+    assert model.score(dataset, ["a", "b"]) == model.score(X, y)
 
 
 def test_edges_come_from_the_same_sample_of_a_long_table(tmp_path):

@@ -30,7 +30,7 @@ from treecore_py.growth.limits import UNLIMITED, Limits, read_limits, share_of
 from treecore_py.growth.oblique import ObliqueKeys
 from treecore_py.growth.predictors import Inputs, Predictors
 from treecore_py.growth.targets import Target
-from treecore_py.large.entry import predicts_large, scores_large
+from treecore_py.large.entry import predict_beside, predicts_large
 from treecore_py.linked import AggregateKeys, Relational, read_linked
 from treecore_py.model import links
 from treecore_py.model.importances import gain_shares
@@ -41,7 +41,7 @@ from treecore_py.threads import count_threads
 Rows = np.ndarray | None  # the positions of the rows that have weight, or None for all
 
 
-def _with_weight(weights: np.ndarray | None) -> tuple[Rows, np.ndarray | None]:
+def with_weight(weights: np.ndarray | None) -> tuple[Rows, np.ndarray | None]:
     if weights is None or weights.all():
         return None, weights
     rows = np.flatnonzero(weights)
@@ -80,7 +80,7 @@ class Estimator(Explained, Exported, Linked, BaseEstimator):
         n_rows = self._count_rows(X)
         if n_rows > UNLIMITED:
             raise ValueError(f"X has {n_rows:,} rows, and the limit is {UNLIMITED:,}")
-        return n_rows, *_with_weight(read_weights(sample_weight, n_rows))
+        return n_rows, *with_weight(read_weights(sample_weight, n_rows))
 
     def _read_inputs(self, X: Any, rows: Rows) -> Inputs:
         categorical, codes, constraints = map(
@@ -201,14 +201,19 @@ class Estimator(Explained, Exported, Linked, BaseEstimator):
 
 
 class Classifier(ClassifierMixin, Estimator):
-    score = scores_large(ClassifierMixin.score)
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows whose class is predicted."""
+        from sklearn.metrics import accuracy_score  # slow to import
+
+        predicted, y, weights = predict_beside(self, X, y, sample_weight)
+        return accuracy_score(y, predicted, sample_weight=weights)
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Inputs, Labels, np.ndarray | None, Rows]:
         """The rows that have weight, their labels, their weights (of mean 1) and their positions in X."""
         n_rows, rows, weights = self._read_weights(X, sample_weight)
         inputs = self._read_inputs(X, rows)
         labels = read_classes(y, n_rows, self._parameter("class_order"), inputs.constrained, rows)
-        kept, weights = _with_weight(apply_class_weight(weights, labels, self._parameter("class_weight")))
+        kept, weights = with_weight(apply_class_weight(weights, labels, self._parameter("class_weight")))
         if kept is not None:
             rows, labels = kept if rows is None else rows[kept], replace(labels, codes=labels.codes[kept])
             inputs = self._read_inputs(X, rows)
@@ -238,7 +243,12 @@ class Classifier(ClassifierMixin, Estimator):
 
 
 class Regressor(RegressorMixin, Estimator):
-    score = scores_large(RegressorMixin.score)
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R squared: 1 is perfect, and 0 is as good as the mean."""
+        from sklearn.metrics import r2_score  # slow to import
+
+        predicted, y, weights = predict_beside(self, X, y, sample_weight)
+        return r2_score(y, predicted, sample_weight=weights)
 
     def _read(
         self, X: Any, y: Any, sample_weight: Any, several: bool = False

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import RegressorMixin, clone
 
 from treecore_py.data.encoded import Encoded
-from treecore_py.data.targets import normalise, read_numbers
+from treecore_py.data.targets import normalise, read_numbers, read_weights
 from treecore_py.distributions import filling, scoring, search
 from treecore_py.distributions.distributions import Deferred, Distributions, checked_levels
 from treecore_py.distributions.grid import BLOCK_ROWS, Grid
@@ -18,7 +18,7 @@ from treecore_py.distributions.members import LeafBarycentres, LeafMixtures
 from treecore_py.distributions.pieces import LARGEST_VALUE, Pieces
 from treecore_py.distributions.scoring import Responses
 from treecore_py.distributions.spread import Flanks
-from treecore_py.estimators.base import Estimator, Rows
+from treecore_py.estimators.base import Estimator, Rows, with_weight
 from treecore_py.estimators.forest import Forest
 from treecore_py.estimators.parameters import NONE, RULES, Rule, one_of
 from treecore_py.estimators.tree import Tree
@@ -28,7 +28,7 @@ from treecore_py.growth.objectives import NumberObjective
 from treecore_py.growth.predictors import Inputs
 from treecore_py.growth.subtrees import Subtrees
 from treecore_py.growth.targets import Numbers
-from treecore_py.large.entry import fits_large, predicts_large
+from treecore_py.large.entry import fits_large, predict_beside, predicts_large
 from treecore_py.model.checks import require
 from treecore_py.model.model import Model
 from treecore_py.model.trees import LEAF, Trees
@@ -97,8 +97,9 @@ class DistributionEstimator(RegressorMixin, Estimator):
 
         As with R squared, 1 is perfect, and 0 is as good as the best single distribution for all rows.
         """
-        n_rows, rows, weights = self._read_weights(X, sample_weight)
-        predicted, y = _take(self.predict(X)._pieces, rows), _take(self._read_responses(y, n_rows), rows)
+        predicted, y, weights = predict_beside(self, X, y, sample_weight)
+        rows, weights = with_weight(read_weights(weights, n_rows := len(predicted)))
+        predicted, y = _take(predicted._pieces, rows), _take(self._read_responses(y, n_rows), rows)
         return scoring.explained(scoring.errors(predicted, y), y, _or_ones(weights, len(y)))
 
     def quantile_model(self, levels: Any) -> Model:

@@ -13,6 +13,7 @@ from dask.dataframe.dispatch import concat
 from treecore_py.data.batches import Batches, Job, Result, rows_within
 from treecore_py.data.describe import has_huge_integers
 from treecore_py.growth.binning import EDGE_SAMPLE
+from treecore_py.large.lazy import shares_partitions, together
 from treecore_py.model.trees import offsets
 
 POLL_SECONDS = 0.5
@@ -77,17 +78,8 @@ class DaskBatches(Batches):
         self.holders: set[str] = set()
         if not self.labels:
             raise ValueError("X has no columns")
-        # One expression, so that a merge or shuffle is done once, and gives them all one order of rows.
-        bundles = dd.map_partitions(
-            partial(_bundle, positions=list(beside)),
-            frame,
-            *beside.values(),
-            meta=(None, object),
-            align_dataframes=False,
-            enforce_metadata=False,
-            transform_divisions=False,
-        )
-        self.parts = self.client.compute(bundles.to_delayed())
+        bundles = together(partial(_bundle, positions=list(beside)), frame, *beside.values())
+        self.parts = self.client.compute(bundles)
         sizes, letters = zip(*self.map(_outline, self.labels), strict=True)
         self.types = dict(zip(self.labels, map(set, zip(*letters, strict=True)), strict=True))
         self.start = offsets(sizes)
@@ -135,7 +127,7 @@ def open_frame(frame: dd.DataFrame, others: list[Any]) -> tuple[DaskBatches, lis
     beside = {
         at: other
         for at, other in enumerate(others)
-        if isinstance(other, dd.Series) and other.npartitions == frame.npartitions
+        if isinstance(other, dd.Series) and shares_partitions(frame, other)
     }
     source = DaskBatches(frame, beside)
 

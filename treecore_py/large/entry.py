@@ -1,9 +1,12 @@
 """What lets a method take an Arrow dataset or a Dask frame. Other input passes straight through."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any, TypeVar, cast
+
+import numpy as np
+from sklearn.base import is_classifier
 
 from treecore_py.data.batches import Batches
 from treecore_py.data.constraints import suggestion
@@ -48,24 +51,32 @@ def _refuse_unserved(estimator: Any) -> None:
         raise ValueError("max_bins=None needs the rows in one process, so it cannot be used on a Dask frame")
 
 
-def _names_in(given: Any, source: Batches) -> list[str]:
+def _names_in(given: Any, n_rows: int | None) -> list[str]:
     """The columns that `given` names: one, or a list of them for several outputs."""
-    if (
-        isinstance(given, list)
-        and len(given) != source.n_rows
-        and all(isinstance(name, str) for name in given)
-    ):
+    if isinstance(given, list) and len(given) != n_rows and all(isinstance(name, str) for name in given):
         return given
     return [given] if isinstance(given, str) else []
 
 
+def _check_names(names: list[str], labels: Sequence[Any], what: str) -> None:
+    for name in names:
+        if name not in labels:
+            nearest = suggestion(name, list(map(str, labels)))
+            raise ValueError(f"{what} names {name!r}, but the table has no such column{nearest}")
+
+
+def _refuse_name(y: Any) -> None:
+    if isinstance(y, str):
+        raise ValueError(
+            f"y is the text {y!r}, but only an Arrow dataset or a Dask frame has its target named. "
+            "Pass the column itself, and leave it out of X"
+        )
+
+
 def _read_named(source: Batches, given: Any, what: str) -> Any:
     """`given`, or the columns that it names."""
-    names = _names_in(given, source)
-    for name in names:
-        if name not in source.labels:
-            nearest = suggestion(name, list(map(str, source.labels)))
-            raise ValueError(f"{what} names {name!r}, but the table has no such column{nearest}")
+    names = _names_in(given, source.n_rows)
+    _check_names(names, source.labels, what)
     if isinstance(given, str):
         return source.cells(given)
     return {name: source.cells(name) for name in names} or given
@@ -82,7 +93,7 @@ def _open(estimator: Any, X: Any, y: Any, weights: Any) -> tuple[Any, Any, Any]:
         source.check_nothing_hidden()
     else:
         return X, y, weights
-    named = _names_in(y, source) + _names_in(weights, source)
+    named = _names_in(y, source.n_rows) + _names_in(weights, source.n_rows)
     return source.without(named), _read_named(source, y, "y"), _read_named(source, weights, "sample_weight")
 
 
@@ -90,11 +101,7 @@ def fits_large(fit: Method) -> Method:
     @wraps(fit)
     def fit_any(self: Any, X: Any, y: Any, sample_weight: Any = None, **more: Any) -> Any:
         if not any(is_dataset(table) or is_dask_frame(table) for table in (X, more.get("X_val"))):
-            if isinstance(y, str):
-                raise ValueError(
-                    f"y is the text {y!r}, but only an Arrow dataset or a Dask frame has its target named. "
-                    "Pass the column itself, and leave it out of X"
-                )
+            _refuse_name(y)
             return fit(self, X, y, sample_weight, **more)
         self._check_parameters()
         if is_dask_frame(X):
@@ -110,19 +117,25 @@ def fits_large(fit: Method) -> Method:
     return cast(Method, fit_any)
 
 
-def scores_large(score: Method) -> Method:
-    """Lets `y` and `sample_weight` be column names, as in `fit`."""
+def predict_beside(estimator: Any, X: Any, y: Any, weights: Any) -> list[Any]:
+    """For a score: the predictions, target and weights in memory. The last two may be names, as in `fit`."""
+    if not is_dataset(X) and not is_dask_frame(X):
+        _refuse_name(y)
+        return [estimator.predict(X), y, weights]
+    given, named = {"y": y, "sample_weight": weights}, {}
+    labels = X.schema.names if is_dataset(X) else list(X.columns)
+    for what, own in given.items():
+        if (names := _names_in(own, None)) and (isinstance(own, str) or not is_classifier(estimator)):
+            _check_names(names, labels, what)
+            named[what] = own
+    if is_dask_frame(X):
+        from treecore_py.large.lazy import compute_beside
 
-    @wraps(score)
-    def score_any(self: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
-        def column(given: Any) -> Any:
-            if not isinstance(given, str) or not (is_dataset(X) or is_dask_frame(X)):
-                return given
-            return X.to_table([given])[0].to_numpy() if is_dataset(X) else X[given].compute()
-
-        return score(self, X, column(y), column(sample_weight))
-
-    return cast(Method, score_any)
+        return compute_beside(estimator, X, [X[own] if what in named else own for what, own in given.items()])
+    for what, own in named.items():
+        columns = [column.to_numpy() for column in X.to_table(_names_in(own, None)).columns]
+        given[what] = columns[0] if isinstance(own, str) else np.column_stack(columns)
+    return [estimator.predict(X), *given.values()]
 
 
 def _unused_numbers(model: Model) -> list[str]:

@@ -1,9 +1,12 @@
 """Predictions for a Dask frame, which are made partition by partition when they are asked for."""
 
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from typing import Any
 
 import dask
+import dask.dataframe as dd
+import numpy as np
 import pandas as pd
 from dask.dataframe.utils import make_meta
 
@@ -28,7 +31,7 @@ def _predict(part: pd.DataFrame, estimator: Any, method: str) -> Any:
     )
 
 
-def _join(parts: list[Distributions]) -> Distributions:
+def _join(parts: Sequence[Distributions]) -> Distributions:
     return Distributions(Pieces.join([part._pieces for part in parts]))
 
 
@@ -48,3 +51,39 @@ def predict_lazily(estimator: Any, method: str, X: Any) -> Any:
     if isinstance(meta, Distributions):
         return dask.delayed(_join)([dask.delayed(_predict)(part, shared, method) for part in X.to_delayed()])
     return X.map_partitions(_predict, shared, method, meta=meta, enforce_metadata=False)
+
+
+def shares_partitions(frame: dd.DataFrame, other: Any) -> bool:
+    return isinstance(other, dd.Series | dd.DataFrame) and other.npartitions == frame.npartitions
+
+
+def together(job: Callable[..., Any], frame: dd.DataFrame, *beside: Any) -> list[Any]:
+    """The delayed result of `job` for each partition, with the rows of all its arguments in one order.
+
+    Dask's optimiser may give each argument a merge of its own, and no two shuffles need agree on the order.
+    """
+    options = {"align_dataframes": False, "enforce_metadata": False, "transform_divisions": False}
+    results = dd.map_partitions(job, frame, *beside, meta=(None, object), **options)
+    return results.to_delayed(optimize_graph=not beside)
+
+
+def _predict_with(estimator: Any, parts: Sequence[Any]) -> list[Any]:
+    return [estimator.predict(parts[0]), *map(np.asarray, parts[1:])]
+
+
+def compute_beside(estimator: Any, X: Any, others: list[Any]) -> list[Any]:
+    """The predictions, then `others` with whatever was lazy in them computed."""
+    estimator.predict(make_meta(X))  # a missing column is reported now
+    beside = {at: other for at, other in enumerate(others) if shares_partitions(X, other)}
+    shared = dask.delayed(estimator, traverse=False)
+    parts = together(lambda *own: list(own), X, *beside.values())
+    results = dask.compute(*(dask.delayed(_predict_with)(shared, part) for part in parts))
+    predicted, *columns = zip(*results, strict=True)
+    found = dict(zip(beside, map(np.concatenate, columns), strict=True))
+    join = _join if isinstance(predicted[0], Distributions) else np.concatenate
+    rest = (found[at] if at in found else _computed(other) for at, other in enumerate(others))
+    return [join(predicted), *rest]
+
+
+def _computed(given: Any) -> Any:
+    return given.compute() if dask.is_dask_collection(given) else given
