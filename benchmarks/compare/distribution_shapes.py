@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 from quantile_forest import RandomForestQuantileRegressor
+from scipy import sparse
 from scipy.stats import wasserstein_distance
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.tree import DecisionTreeRegressor
@@ -52,6 +53,8 @@ class Deciles:
 def compare_models(shape: str, model: str) -> None:
     """scikit-learn is given the deciles ready made."""
     ours, table, y = case(shape, model)
+    if model not in ("tree", "forest") and sparse.issparse(table.X):
+        return  # quantile-forest cannot predict sparse rows
     if model == "tree":
         peer = DecisionTreeRegressor(min_samples_leaf=ours.min_samples_leaf)
     else:
