@@ -218,8 +218,8 @@ def test_truncation_and_flipped_bits_are_noticed(forest):
             loads(data[:at])
         with pytest.raises(ValueError, match="model file"):
             loads(data[:at] + bytes([data[at] ^ 4]) + data[at + 1 :])
-    with pytest.raises(ValueError, match="newer format version 2"):
-        loads(data[:8] + b"\2" + data[9:])
+    with pytest.raises(ValueError, match="newer format version 3"):
+        loads(data[:8] + b"\3" + data[9:])
     with pytest.raises(ValueError, match="not a treecore model file"):
         loads(pickle.dumps(GRADES))
 

@@ -15,7 +15,7 @@ from treecore_py.storage.codec import decode, encode
 from treecore_py.storage.registry import CLASSES
 
 MAGIC = b"TREECORE"
-VERSION = 1
+VERSION = 2
 PREFIX = struct.Struct("<8sIIQQ")  # magic, version, CRC-32 of the rest, bytes of header, bytes of arrays
 
 Place = str | os.PathLike[str] | BinaryIO  # a path, or a file that is open in binary mode
