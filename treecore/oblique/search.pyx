@@ -85,6 +85,9 @@ cdef class SumSearch(KeySearch):
         self.keep(-1)
         return [part.to_array() for part in (self.start, self.column, self.weight, self.gap_value)]
 
+    def clear(self):
+        self.n_kept = 0
+
     def absorb(self, SumSearch other not None):
         """Move the kept sums of `other` here, and return the new number of its first."""
         cdef Py_ssize_t first = self.n_kept

@@ -204,21 +204,27 @@ cdef class Splitter:
             self.nodes.at(at)[0], self.note(at)[0] = node, other.note(i)[0]
         other.nodes.table.size = other.notes.size = 0
 
-    def add(self, Py_ssize_t root, Py_ssize_t n_rows, const double[:, :] values, double[::1] scores):
-        """Add the last tree's leaf `values` (nodes, 1) to the `scores` of the first `n_rows` of the rows.
+    def clear(self):
+        """Forget every node and sum, and keep the memory for another tree."""
+        self.nodes, self.notes.size = Nodes(), 0
+        if self.sums is not None:
+            self.sums.clear()
+
+    def add(self, Py_ssize_t n_rows, const double[:, :] values, double[::1] scores):
+        """Add the only tree's leaf `values` (nodes, 1) to the `scores` of the first `n_rows` of the rows.
 
         The tree has no aggregates, and its own rows come first. The others are sent down it here.
         """
-        cdef int64_t[:, ::1] others = np.empty((len(self.nodes) - root, 2), np.int64)  # start and count, by node
+        cdef int64_t[:, ::1] others = np.empty((len(self.nodes), 2), np.int64)  # start and count, by node
         cdef Py_ssize_t index, i, n_left, child
         cdef Node node
-        others[0, 0], others[0, 1] = self.nodes.at(root).count, n_rows - self.nodes.at(root).count
+        others[0, 0], others[0, 1] = self.nodes.at(0).count, n_rows - self.nodes.at(0).count
         with nogil:
-            for index in range(root, self.nodes.table.size):
+            for index in range(self.nodes.table.size):
                 node = self.nodes.at(index)[0]
                 if not node.child:
                     self.add_value(&node, values[index, 0], &scores[0])
-                node.start, node.count = others[index - root, 0], others[index - root, 1]
+                node.start, node.count = others[index, 0], others[index, 1]
                 if not node.child:
                     self.add_value(&node, values[index, 0], &scores[0])
                     continue
@@ -230,7 +236,7 @@ cdef class Splitter:
                     if self.finder.stored is not None:
                         self.finder.stored.load(self.rows + node.start, node.count)
                     self.route_column(&node)
-                n_left, child = self.partition(&node), node.child - root
+                n_left, child = self.partition(&node), node.child
                 others[child, 0], others[child, 1] = node.start, n_left
                 others[child + 1, 0], others[child + 1, 1] = node.start + n_left, node.count - n_left
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
+from treecore.nodes import Nodes
 from treecore.sampling import seed_at, uniforms
 from treecore.split.splitter import Splitter
 from treecore_py.boosting.grid import quantise
@@ -39,9 +39,6 @@ class Course:
 class Rounds:
     """Learns from the rows that have weight, and keeps every row's score up to date."""
 
-    splitter: Any
-    searches: tuple[Any, Any] = None, None
-
     def __init__(
         self, course: Course, weights: np.ndarray | None, seed: int, held_out: HeldOut | None
     ) -> None:
@@ -53,8 +50,6 @@ class Rounds:
         constrained = course.predictors.inputs.constrained
         self.projector = course.predictors.projector(bool(self.loss.levels)) if constrained else None
         self.cuts: list[np.ndarray | None] = []  # by round
-        self.roots: list[int] = []
-        self.values = np.zeros((1024, 1))  # by node
 
     def advance(self, learning_rate: float) -> None:
         """Add one tree for each output."""
@@ -70,7 +65,7 @@ class Rounds:
 
     def trees(self, n_trees: int) -> Trees:
         """The first trees, in the loss's unit."""
-        return self.flat(self.roots[:n_trees])
+        raise NotImplementedError
 
     def model(self, n_rounds: int) -> Model:
         trees = self.trees(n_rounds * self.n_outputs)
@@ -80,27 +75,19 @@ class Rounds:
             trees, cuts=self.cuts[n_rounds - 1], **self.loss.model_fields()
         )
 
-    def grow(self, root: int) -> np.ndarray:
-        """Grow a tree that was planted. Returns `values`, with a row for each of its nodes to be filled."""
-        nodes = self.splitter.nodes
-        grow(self.splitter, (root, root + 1), self.course.limits.max_leaf_nodes)
-        self.roots.append(root)
-        if len(nodes) > len(self.values):
-            self.values = np.concatenate([self.values, np.zeros((len(nodes), 1))])
-        return self.values[: len(nodes)]
-
-    def settle(self, root: int, values: np.ndarray) -> None:
+    def settle(self, nodes: Nodes, root: int, values: np.ndarray) -> None:
         """Turn the last tree's steps, in `values` (nodes, 1), into leaf values. Projection comes last."""
         self.loss.limit(values[root:])
         values[root:] *= self.learning_rate
         if self.projector is not None:
-            self.projector.project(self.splitter.nodes, np.array([root]), values, None)
+            self.projector.project(nodes, np.array([root]), values, None)
 
-    def flat(self, roots: list[int]) -> Trees:
-        nodes = self.splitter.nodes
-        source, trees = self.course.predictors.flatten(nodes, np.array(roots), self.searches)
+    def flat(
+        self, nodes: Nodes, roots: np.ndarray, values: np.ndarray, searches: tuple = (None, None)
+    ) -> Trees:
+        source, trees = self.course.predictors.flatten(nodes, roots, searches)
         counts = np.maximum(nodes.field("count", source), 1).astype(np.float64)
-        return replace(trees, values=self.values[source[trees.kind == LEAF]], weight=counts)
+        return replace(trees, values=values[source[trees.kind == LEAF]], weight=counts)
 
 
 class HistogramRounds(Rounds):
@@ -111,20 +98,29 @@ class HistogramRounds(Rounds):
     ) -> None:
         super().__init__(course, weights, seed, held_out)
         self.splitter = self.share.splitter(course.limits, course.groups)
+        self.roots: list[int] = []
+        self.values = np.zeros((1024, 1))  # by node
 
     def add_tree(self, output: int, settings: np.ndarray, seed: int) -> None:
         course, share, splitter, nodes = self.course, self.share, self.splitter, self.splitter.nodes
         share.start(len(nodes), seed_at(seed, -1), course.subsample)
         grid, noise = quantise(len(course.y), partial(share.compute, output, settings), share.quantise)
         root = splitter.plant(seed, grid, noise)
-        values = self.grow(root)
+        grow(splitter, (root, root + 1), course.limits.max_leaf_nodes)
+        self.roots.append(root)
+        if len(nodes) > len(self.values):
+            self.values = np.concatenate([self.values, np.zeros((len(nodes), 1))])
+        values = self.values[: len(nodes)]
         splitter.steps(values[:, 0])
         if self.loss.levels:
             tree = slice(root, None)
             leaves = np.flatnonzero((nodes.field("child", tree) == 0) & (nodes.field("count", tree) > 0))
             values[root + leaves, 0] = share.leaf_quantiles(leaves, output, self.loss.levels[output])
-        self.settle(root, values)
+        self.settle(nodes, root, values)
         share.add(nodes, values, output)
+
+    def trees(self, n_trees: int) -> Trees:
+        return self.flat(self.splitter.nodes, np.array(self.roots[:n_trees]), self.values)
 
 
 class KeyedRounds(Rounds):
@@ -136,6 +132,7 @@ class KeyedRounds(Rounds):
         self, course: Course, weights: np.ndarray | None, seed: int, held_out: HeldOut | None
     ) -> None:
         super().__init__(course, weights, seed, held_out)
+        self.grown: list[Trees] = []
         predictors, team, n_rows = course.predictors, self.share.team, course.tables[0].n_rows
         self.chosen = np.ones(n_rows, bool) if weights is None else weights[:n_rows] > 0
         # Every tree is grown in these arrays. The rows that it learns from come first.
@@ -150,17 +147,21 @@ class KeyedRounds(Rounds):
     def add_tree(self, output: int, settings: np.ndarray, seed: int) -> None:
         course, share, nodes, n_rows = self.course, self.share, self.splitter.nodes, len(self.rows)
         share.compute(output, settings)
-        root, _ = self.splitter.plant(np.array([0, self.draw(seed)]), np.array([seed], np.uint64))
-        values, tree = self.grow(root), slice(root, None)
-        values[tree, 0] = nodes.field("total", tree) / (nodes.field("weight", tree) + course.limits.l2)
+        roots = self.splitter.plant(np.array([0, self.draw(seed)]), np.array([seed], np.uint64))
+        grow(self.splitter, roots, course.limits.max_leaf_nodes)
+        table = nodes.to_arrays()[0]
+        values = (table["total"] / (table["weight"] + course.limits.l2))[:, None]
         if self.loss.levels:
-            leaves = root + np.flatnonzero(nodes.field("child", tree) == 0)
-            runs = nodes.field("start", leaves), nodes.field("count", leaves), self.rows
-            values[leaves, 0] = share.residual_quantiles(output, self.loss.levels[output], *runs)
-        self.settle(root, values)
-        self.splitter.add(root, n_rows, values, share.scores[output])
+            leaves = table["child"] == 0
+            values[leaves, 0] = share.residual_quantiles(
+                output, self.loss.levels[output], table["start"][leaves], table["count"][leaves], self.rows
+            )
+        self.settle(nodes, 0, values)
+        self.grown.append(self.flat(nodes, np.zeros(1, np.int64), values, self.searches))
+        self.splitter.add(n_rows, values, share.scores[output])
+        self.splitter.clear()
         for validation in course.tables[1:]:  # sums are searched in a table that lacks these rows
-            predictor = course.predictors.inputs.model(self.flat([root])).predictor
+            predictor = course.predictors.inputs.model(self.grown[-1]).predictor
             share.scores[output, n_rows:] += predictor.raw(validation, share.team.size)[:, 0]
 
     def draw(self, seed: int) -> int:
@@ -174,3 +175,6 @@ class KeyedRounds(Rounds):
         self.rows[: len(rows)], self.rows[len(rows) :] = rows, np.flatnonzero(~drawn)
         self.hessians[: len(rows)] = hessians[rows]
         return len(rows)
+
+    def trees(self, n_trees: int) -> Trees:
+        return Trees.join(self.grown[:n_trees])
