@@ -1,6 +1,6 @@
 """Oblique and ordinal models beside scikit-learn, LightGBM and YDF.
 
-python -m benchmarks.compare.oblique [trees] [ensembles] [noise] [tree_speed] [forest_speed]
+python -m benchmarks.compare.oblique [trees] [ensembles] [noise] [tree_speed] [forest_speed] [boosting_speed]
 """
 
 import sys
@@ -196,7 +196,41 @@ def forest_speed() -> None:
         timed_rows(kind, fits, kind)
 
 
+def boosting_speed() -> None:
+    """Both grow 31 leaves best first, at a rate of 0.1, and are scored on 20,000 more rows."""
+    import ydf
+
+    header("rows", "rounds", "threads", "treecore (s)", "YDF (s)", "ratio", "treecore RMSE", "YDF RMSE")
+    for n_rows, n_rounds in ((2000, 50), (20_000, 20), (200_000, 3)):
+        task = generated(n_rows + 20_000, 20, "regression")
+        X, y, unseen = task.X[:n_rows], task.y[:n_rows], task.X[n_rows:]
+        for n_jobs in (1, 2):
+            model = tc.BoostingRegressor(
+                n_rounds, learning_rate=0.1, max_leaf_nodes=31, oblique=True, n_jobs=n_jobs, random_state=0
+            )
+            learner = ydf.GradientBoostedTreesLearner(
+                label="y",
+                task=ydf.Task.REGRESSION,
+                num_trees=n_rounds,
+                split_axis="SPARSE_OBLIQUE",
+                sparse_oblique_num_projections_exponent=1.0,
+                growing_strategy="BEST_FIRST_GLOBAL",
+                max_num_nodes=31,
+                max_depth=-1,
+                validation_ratio=0.0,
+                early_stopping="NONE",
+                num_threads=n_jobs,
+            )
+            train = partial(learner.train, YdfForest.named(X) | {"y": y}, verbose=0)
+            times, fitted = race({"ours": partial(model.fit, X, y), "YDF": train})
+            predicted = model.predict(unseen), fitted["YDF"].predict(YdfForest.named(unseen))
+            errors = [np.sqrt(np.mean((own - task.y[n_rows:]) ** 2)) for own in predicted]
+            row([n_rows, n_rounds, n_jobs, *times.values(), times["YDF"] / times["ours"], *errors])
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (trees, ensembles, noise, tree_speed, forest_speed)}
+    parts = {
+        part.__name__: part for part in (trees, ensembles, noise, tree_speed, forest_speed, boosting_speed)
+    }
     for name in sys.argv[1:] or parts:
         parts[name]()

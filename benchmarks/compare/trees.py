@@ -1,4 +1,7 @@
-"""One exact unpruned tree against scikit-learn's, on one thread. Arguments choose the tables by name."""
+"""One exact unpruned tree against scikit-learn's, on one thread. Arguments choose the tables by name.
+
+The argument "threads" sets one thread against two instead.
+"""
 
 import sys
 from collections.abc import Iterator
@@ -52,7 +55,20 @@ def compare(task: Task) -> None:
     )
 
 
-if __name__ == "__main__":
+def threads() -> None:
+    header("table", "tree", "one thread (s)", "two (s)", "ratio")
+    options = {"unlimited": {}, "64 leaves": {"max_leaf_nodes": 64}, "oblique": {"oblique": True}}
+    for rows in (10_000, 100_000):
+        task = generated(rows, 28, "regression")
+        for name, own in options.items():
+            trees = {str(n): tc.TreeRegressor(prune=None, n_jobs=n, **own) for n in (1, 2)}
+            one, two = race({n: partial(tree.fit, task.X, task.y) for n, tree in trees.items()})[0].values()
+            row([task.name, name, one, two, f"{one / two:.1f}"])
+
+
+if __name__ == "__main__" and sys.argv[1:] == ["threads"]:
+    threads()
+elif __name__ == "__main__":
     header("table", "target", "treecore (s)", "scikit-learn (s)", "ratio", "leaves")
     for name in sys.argv[1:] or [*TABLES, "flights"]:
         for task in tasks(name):
