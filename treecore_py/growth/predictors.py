@@ -58,9 +58,7 @@ class Predictors:
         """Other rows, with the same extra columns."""
         if not self.computed:
             return table
-        keys = self.computed.keys(self.inputs.linkage, table.linked)
-        extra = [keys.evaluate(rule, table.n_rows) for rule in range(len(self.computed))]
-        return Encoded([*table.each_column(), *extra], table.n_rows)
+        return Encoded([*table.each_column(), *self.aggregates.columns_for(table)], table.n_rows)
 
     def searches(self) -> tuple[Any, Any]:
         """A new search for oblique sums and one for aggregates, either of which may be None."""

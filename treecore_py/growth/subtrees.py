@@ -166,7 +166,6 @@ class Subtrees:
             table[name] = getattr(tree, name)
         table["direction"] = self.direction
         if tree.aggregates:
-            _, numbers = np.unique(tree.aggregates.numbers, axis=0, return_inverse=True)
             using = tree.kind == AGGREGATE
-            table["feature"][using] = numbers.ravel()[tree.feature[using]]
+            table["feature"][using] = tree.aggregates.distinct()[1][tree.feature[using]]
         return table

@@ -13,6 +13,7 @@ from treecore_py.data.encoded import Encoded
 from treecore_py.growth.predictors import Inputs
 from treecore_py.growth.targets import Target
 from treecore_py.linked.aggregates import Aggregates
+from treecore_py.linked.columns import all_columns
 from treecore_py.linked.linkage import Linkage
 from treecore_py.linked.scouting import scout
 from treecore_py.linked.space import Space
@@ -89,6 +90,10 @@ class AggregateKeys:
     def columns(self) -> tuple[list[np.ndarray], np.ndarray, Aggregates]:
         """The aggregates that are split on like ordinary columns: their values, directions and rules."""
         return self.values, self.computed.directions, self.computed
+
+    def columns_for(self, other: Encoded) -> list[np.ndarray]:
+        """The values of `columns` for other rows."""
+        return all_columns(self.computed, self.space.linkage, other.linked, self.space.n_threads)
 
     def search(self) -> ClimbingSearch | PoolSearch | None:
         """A new search for one thread, or None if nodes need none."""
