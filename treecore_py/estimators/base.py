@@ -156,16 +156,23 @@ class Estimator(Explained, Exported, Linked, BaseEstimator):
 
     @predicts_large
     def apply(self, X: Any) -> np.ndarray:
-        """The leaf that each row reaches in each tree, as (rows, trees) positions within the tree."""
+        """The leaf that each row reaches in each tree, as (rows, trees) positions within the tree.
+
+        >>> import treecore_py as tc
+        >>> tc.ForestRegressor(2, bootstrap=False).fit([[0], [1]], [3, 5]).apply([[1]]).tolist()
+        [[2, 2]]
+        """
         table = self._encode(X)
         return self.model_.predictor.leaves(table, self._parameter("n_jobs"))
 
     @property
     def n_features_in_(self) -> int:
+        """The number of columns in fitting."""
         return len(self._model.schema.columns)
 
     @property
     def feature_names_in_(self) -> np.ndarray:
+        """The columns' names, if the table had any."""
         if not self._model.schema.named:
             raise AttributeError("feature_names_in_ exists only after fitting on a table with column names")
         return np.array(self._model.schema.names, dtype=object)
@@ -177,13 +184,24 @@ class Estimator(Explained, Exported, Linked, BaseEstimator):
 
     @property
     def feature_importances_(self) -> np.ndarray:
-        """Each column's share of the gain of all splits."""
+        """Each column's share of the gain of all splits.
+
+        >>> import treecore_py as tc
+        >>> tc.TreeRegressor(prune=None).fit([[7, 0], [7, 1]], [3, 5]).feature_importances_.tolist()
+        [0.0, 1.0]
+        """
         return gain_shares(self._model.trees, self.n_features_in_)
 
     # Storage
 
     def save(self, path: storage.Place) -> None:
-        """Write the model for `load`, to an open binary file or to a path, which is replaced in one step."""
+        """Write the model for `load`, to an open binary file or to a path, which is replaced in one step.
+
+        >>> import treecore_py as tc
+        >>> tc.TreeRegressor(prune=None).fit([[0], [1]], [3, 5]).save("steps.treecore")
+        >>> tc.load("steps.treecore").predict([[1]]).tolist()
+        [5.0]
+        """
         self._model  # noqa: B018
         storage.save(self, path)
 
@@ -202,7 +220,12 @@ class Estimator(Explained, Exported, Linked, BaseEstimator):
 
 class Classifier(ClassifierMixin, Estimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows whose class is predicted."""
+        """The share of rows whose class is predicted.
+
+        >>> import treecore_py as tc
+        >>> tc.TreeClassifier(prune=None).fit([[0], [1]], ["no", "yes"]).score([[0], [1]], ["no", "no"])
+        0.5
+        """
         from sklearn.metrics import accuracy_score  # slow to import
 
         predicted, y, weights = predict_beside(self, X, y, sample_weight)
@@ -233,18 +256,34 @@ class Classifier(ClassifierMixin, Estimator):
 
     @predicts_large
     def predict(self, X: Any) -> np.ndarray:
-        """The likeliest class; the median one if classes are ordered; the cheapest if there are costs."""
+        """The likeliest class; the median one if classes are ordered; the cheapest if there are costs.
+
+        >>> import treecore_py as tc
+        >>> model = tc.BoostingClassifier(3).fit([[0], [1]] * 20, ["no", "yes"] * 20)
+        >>> model.predict([[1]]).tolist()
+        ['yes']
+        """
         return self._labels(self._model, self._raw(X))
 
     @predicts_large
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The probability of each of `classes_`, as (rows, classes)."""
+        """The probability of each of `classes_`, as (rows, classes).
+
+        >>> import treecore_py as tc
+        >>> tc.TreeClassifier(prune=None).fit([[0], [1]], ["no", "yes"]).predict_proba([[1]]).tolist()
+        [[0.0, 1.0]]
+        """
         return self._probabilities(self._model, self._raw(X))
 
 
 class Regressor(RegressorMixin, Estimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R squared: 1 is perfect, and 0 is as good as the mean."""
+        """R squared: 1 is perfect, and 0 is as good as the mean.
+
+        >>> import treecore_py as tc
+        >>> tc.TreeRegressor(prune=None).fit([[0], [1]], [3, 5]).score([[0], [1]], [3, 5])
+        1.0
+        """
         from sklearn.metrics import r2_score  # slow to import
 
         predicted, y, weights = predict_beside(self, X, y, sample_weight)
@@ -265,5 +304,10 @@ class Regressor(RegressorMixin, Estimator):
 
     @predicts_large
     def predict(self, X: Any) -> np.ndarray:
-        """One number per row, or (rows, outputs) where there are several outputs or quantiles."""
+        """One number per row, or (rows, outputs) where there are several outputs or quantiles.
+
+        >>> import treecore_py as tc
+        >>> tc.TreeRegressor(prune=None).fit([[0], [1]], [3, 5]).predict([[-9], [9]]).tolist()
+        [3.0, 5.0]
+        """
         return self._numbers(self._model, self._raw(X))

@@ -203,6 +203,13 @@ class BoostingClassifier(Classifier, Boosting):
         y_val: Any = None,
         sample_weight_val: Any = None,
     ) -> Self:
+        """Learn from the table `X`. The best round on `X_val` and `y_val`, if they are given, is kept.
+
+        >>> import treecore_py as tc
+        >>> X, y = [[0], [1]] * 20, ["no", "yes"] * 20
+        >>> tc.BoostingClassifier(50).fit(X, y, X_val=[[0], [1]], y_val=["yes", "no"]).n_estimators_
+        1
+        """
         self._check_parameters()
         inputs, labels, weights, _ = self._read(X, y, sample_weight)
         costs = read_costs(self._parameter("cost_matrix"), labels, inputs.constrained)
@@ -225,17 +232,35 @@ class BoostingClassifier(Classifier, Boosting):
         return self._fit(inputs, labels.codes, weights, kind(labels.classes), validation, costs)
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
-        """`predict` after each round."""
+        """`predict` after each round.
+
+        >>> import treecore_py as tc
+        >>> model = tc.BoostingClassifier(3).fit([[0], [1]] * 20, ["no", "yes"] * 20)
+        >>> [labels.tolist() for labels in model.staged_predict([[1]])]
+        [['yes'], ['yes'], ['yes']]
+        """
         return (self._labels(*stage) for stage in self._stages(X))
 
     def staged_predict_proba(self, X: Any) -> Iterator[np.ndarray]:
-        """`predict_proba` after each round."""
+        """`predict_proba` after each round.
+
+        >>> import treecore_py as tc
+        >>> model = tc.BoostingClassifier(3).fit([[0], [1]] * 20, ["no", "yes"] * 20)
+        >>> [shares[0, 1].round(2).item() for shares in model.staged_predict_proba([[1]])]
+        [0.54, 0.57, 0.6]
+        """
         return (self._probabilities(*stage) for stage in self._stages(X))
 
     @available_if(lambda self: self._has_decision_function())
     @predicts_large
     def decision_function(self, X: Any) -> np.ndarray:
-        """The log odds of `classes_[1]`; with more classes, scores whose softmax is `predict_proba`."""
+        """The log odds of `classes_[1]`; with more classes, scores whose softmax is `predict_proba`.
+
+        >>> import treecore_py as tc
+        >>> model = tc.BoostingClassifier(3).fit([[0], [1]] * 20, ["no", "yes"] * 20)
+        >>> model.decision_function([[0], [1]]).round(1).tolist()
+        [-0.4, 0.4]
+        """
         raw = self._raw(X)
         if self.model_.link == "logit":
             return raw[:, 0] if self.model_.sorted_classes is None else -raw[:, 0]
@@ -336,6 +361,12 @@ class BoostingRegressor(Regressor, Boosting):
         y_val: Any = None,
         sample_weight_val: Any = None,
     ) -> Self:
+        """Learn from the table `X`. The best round on `X_val` and `y_val`, if they are given, is kept.
+
+        >>> import treecore_py as tc
+        >>> tc.BoostingRegressor(100).fit([[0], [1]] * 20, [3, 5] * 20).predict([[1]]).round(3).tolist()
+        [5.0]
+        """
         self._check_parameters()
         loss = self._loss()
         inputs, numbers, weights, _ = self._read(X, y, sample_weight)
@@ -346,5 +377,11 @@ class BoostingRegressor(Regressor, Boosting):
         return self._fit(inputs, numbers, weights, loss, validation)
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
-        """`predict` after each round."""
+        """`predict` after each round.
+
+        >>> import treecore_py as tc
+        >>> model = tc.BoostingRegressor(2, learning_rate=0.5).fit([[0], [1]] * 20, [0, 8] * 20)
+        >>> [stage.round(6).item() for stage in model.staged_predict([[1]])]
+        [6.0, 7.0]
+        """
         return (self._numbers(*stage) for stage in self._stages(X))

@@ -85,7 +85,14 @@ class DistributionEstimator(RegressorMixin, Estimator):
 
     @predicts_large
     def predict(self, X: Any) -> Distributions:
-        """The distribution of each row."""
+        """The distribution of each row.
+
+        >>> import treecore_py as tc
+        >>> y = tc.Distributions.from_intervals([0] * 9 + [4] * 9, [2] * 9 + [8] * 9)
+        >>> X = [[0]] * 9 + [[1]] * 9
+        >>> tc.DistributionTree(prune=None).fit(X, y).predict([[1]]).quantile([0.25, 0.5]).tolist()
+        [[5.0, 6.0]]
+        """
         leaves = _leaves(self._model, self._encode(X), self.n_jobs)
         store, n_threads = self.leaves_, count_threads(self.n_jobs)
         if store.additive and len(leaves) > BLOCK_ROWS and leaves.size >= len(store):
@@ -178,6 +185,14 @@ class DistributionTree(DistributionEstimator, Tree):
 
     @fits_large
     def fit(self, X: Any, y: Distributions, sample_weight: Any = None) -> Self:
+        """Learn from the table `X`, and one distribution for each of its rows.
+
+        >>> import treecore_py as tc
+        >>> y = tc.Distributions.from_intervals([0] * 9 + [4] * 9, [2] * 9 + [8] * 9)
+        >>> X = [[0]] * 9 + [[1]] * 9
+        >>> tc.DistributionTree(prune=None).fit(X, y).n_leaves_
+        2
+        """
         inputs, pieces, weights, rows = self._read(X, y, sample_weight)
         if not isinstance(pieces, Pieces):
             raise TypeError("y must be a Distributions. For plain numbers, use DistributionForest")
@@ -284,6 +299,13 @@ class DistributionForest(DistributionEstimator, Forest):
 
     @fits_large
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from the table `X`, and one distribution or one plain number for each of its rows.
+
+        >>> import treecore_py as tc
+        >>> forest = tc.DistributionForest(5).fit([[0], [1]] * 20, [3, 5] * 20)
+        >>> forest.predict([[1]]).quantile(0.5).tolist()
+        [5.0]
+        """
         inputs, y, weights, rows = self._read(X, y, sample_weight)
         bags, n_threads = self._bags(len(y), self._seed()), count_threads(self.n_jobs)
         make_grower, numbers = self._with_leaf_size(inputs)._grower, range(self.n_estimators)

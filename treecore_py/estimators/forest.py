@@ -193,6 +193,12 @@ class ForestClassifier(Classifier, Forest):
 
     @fits_large
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from the table `X`. Weights are relative, and a row of weight 0 is as if absent.
+
+        >>> import treecore_py as tc
+        >>> tc.ForestClassifier(5).fit([[0], [1], [2]], ["a", "b", "c"], [1, 1, 0]).classes_.tolist()
+        ['a', 'b']
+        """
         self._check_parameters()
         inputs, labels, weights, rows = self._read(X, y, sample_weight)
         costs = read_costs(self._parameter("cost_matrix"), labels, inputs.constrained)
@@ -260,6 +266,12 @@ class ForestRegressor(Regressor, Forest):
 
     @fits_large
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from the table `X`, and a `y` of one column or several.
+
+        >>> import treecore_py as tc
+        >>> tc.ForestRegressor(5).fit([[0], [1]], [[3, 30], [5, 50]]).predict([[1]]).shape
+        (1, 2)
+        """
         self._check_parameters()
         inputs, numbers, weights, rows = self._read(X, y, sample_weight, several=True)
         for row in np.nonzero(np.abs(numbers) > LARGEST_TARGET)[0][:1]:

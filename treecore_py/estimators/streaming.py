@@ -91,6 +91,11 @@ class StreamingTreeClassifier(ShownAsTree, Classifier):
         """Learn more rows. The first call fixes the columns, the constraints and the classes.
 
         It needs `classes`, or `class_order`, unless its `y` has them all.
+
+        >>> import treecore_py as tc
+        >>> tree = tc.StreamingTreeClassifier().partial_fit([[0]], ["no"], classes=["no", "yes"])
+        >>> tree.partial_fit([[1], [2]], ["yes", "yes"]).n_samples_seen_
+        3
         """
         return self._learn(vars(self).get("stream_"), X, y, classes, sample_weight)
 

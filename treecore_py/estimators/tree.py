@@ -115,6 +115,11 @@ class Tree(ShownAsTree, Estimator):
 
         The columns are `ccp_alpha` (the least that gives the subtree), `n_leaves`, `impurity` (on the
         training rows), and the held-out `loss` and its `standard_error`, NaN where a size was not scored.
+
+        >>> import treecore_py as tc
+        >>> tree = tc.TreeRegressor(prune=None).fit([[0], [1], [2]], [0, 1, 9])
+        >>> tree.pruning_path_["n_leaves"].tolist()
+        [3, 2, 1]
         """
         subtrees = self._subtrees
         steps, tree = subtrees.steps, subtrees.tree
@@ -236,6 +241,12 @@ class TreeClassifier(Classifier, Tree):
 
     @fits_large
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from the table `X`. Weights are relative, and a row of weight 0 is as if absent.
+
+        >>> import treecore_py as tc
+        >>> tc.TreeClassifier(prune=None).fit([[0], [1]], ["no", "yes"]).n_leaves_
+        2
+        """
         self._check_parameters()
         inputs, labels, weights, rows = self._read(X, y, sample_weight)
         costs = read_costs(self._parameter("cost_matrix"), labels, inputs.constrained)
@@ -310,6 +321,12 @@ class TreeRegressor(Regressor, Tree):
 
     @fits_large
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from the table `X`. Weights are relative, and a row of weight 0 is as if absent.
+
+        >>> import treecore_py as tc
+        >>> tc.TreeRegressor(prune=None).fit([[0], [0]], [0, 8], [1, 3]).predict([[0]]).tolist()
+        [6.0]
+        """
         self._check_parameters()
         inputs, numbers, weights, rows = self._read(X, y, sample_weight, several=True)
         if self.linear_leaves and numbers.shape[1:] == (1,):
