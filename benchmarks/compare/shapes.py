@@ -48,6 +48,7 @@ def ratios(ours: tuple[Any, Any, Any], theirs: tuple[Any, Any, Any], which: list
 def compare(shape: str, family: str, threads: int) -> None:
     """One line, in which each cell is the classifier's figure and then the regressor's."""
     table, both = shaped(shape), []
+    threads = 1 if family == "Tree" else threads  # as scikit-learn's has
     for estimator in (f"{family}Classifier", f"{family}Regressor"):
         model = build(estimator, threads)
         y, plain = response(model, table), table.X if family == "Boosting" else table.coded
