@@ -32,10 +32,12 @@ cdef class Scratch:
         return <void*>((<size_t>address(array) + CACHE_LINE - 1) & ~<size_t>(CACHE_LINE - 1))
 
     cdef void* hold(self, array, dtype) except? NULL:
-        """The data of `array`, copied only if it is not C-contiguous `dtype`; NULL for None."""
+        """The data of `array`, copied only if it is not aligned, C-contiguous `dtype`; NULL for None."""
         if array is None:
             return NULL
         array = np.ascontiguousarray(array, dtype)
+        if not array.flags.aligned:  # it may lie anywhere in a message
+            array = array.copy()
         self.arrays.append(array)
         return address(array)
 

@@ -56,8 +56,9 @@ cdef class RemoteRows(Rows):
     cdef int add_each(self, parts, Bin* histogram) except -1:
         cdef const Bin* bins
         cdef Py_ssize_t slot, code
+        cdef Scratch memory = Scratch()
         for part in parts:
-            bins = <const Bin*>address(part)
+            bins = <const Bin*>memory.hold(part, np.int64)
             for slot in range(self.table.n_columns):
                 for code in range(count_codes(self, slot)):
                     add_pair(histogram + self.offset[slot] + code, bins[code])
