@@ -53,8 +53,8 @@ class Deciles:
 def compare_models(shape: str, model: str) -> None:
     """scikit-learn is given the deciles ready made."""
     ours, table, y = case(shape, model)
-    if model not in ("tree", "forest") and sparse.issparse(table.X):
-        return  # quantile-forest cannot predict sparse rows
+    if model == "forest of numbers" and (shape == "mostly gaps" or sparse.issparse(table.X)):
+        return  # quantile-forest takes no gaps, and cannot predict sparse rows
     if model == "tree":
         peer = DecisionTreeRegressor(min_samples_leaf=ours.min_samples_leaf)
     else:
