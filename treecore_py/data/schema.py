@@ -105,9 +105,6 @@ class ColumnList(Sequence[Column]):
     def __iter__(self) -> Iterator[Column]:
         return iter(self._all)
 
-    def __add__(self, more: Iterable[Column]) -> tuple[Column, ...]:
-        return (*self, *more)
-
     def __eq__(self, other: object) -> bool:
         return isinstance(other, ColumnList | tuple) and self._all == tuple(other)
 
@@ -139,6 +136,11 @@ class Schema:
     def having(self, changed: dict[int, Column]) -> "Schema":
         """With other columns, of the same names, at some positions."""
         return Schema(self.columns.having(changed), self.named) if changed else self
+
+    def widened(self, n_more: int) -> "Schema":
+        """With more columns of plain numbers at the end, for a table that is matched by position."""
+        boolean = np.append(self.columns.boolean, np.zeros(n_more, bool))
+        return Schema(ColumnList(boolean, None, self.special), named=False)
 
     @cached_property
     def names(self) -> list[str]:

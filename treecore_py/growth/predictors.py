@@ -9,7 +9,7 @@ from treecore.flatten import flatten
 from treecore.monotone.projector import Projector
 from treecore.nodes import Nodes
 from treecore_py.data.encoded import Encoded
-from treecore_py.data.schema import Column, Schema
+from treecore_py.data.schema import Schema
 from treecore_py.model.model import Model
 from treecore_py.model.predictor import count_levels, missing_codes
 from treecore_py.model.trees import AGGREGATE, THRESHOLD, Lists, Sums, Trees
@@ -50,7 +50,7 @@ class Predictors:
         self.computed = None
         if aggregates is not None:
             extra, directions, self.computed = aggregates.columns()
-            self.schema = Schema(inputs.schema.columns + (Column(""),) * len(extra), named=False)
+            self.schema = inputs.schema.widened(len(extra))
             self.table = Encoded([*inputs.table.each_column(), *extra], inputs.table.n_rows)
             self.directions = np.concatenate([inputs.directions, directions]).astype(np.int8)
 

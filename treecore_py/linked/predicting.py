@@ -7,7 +7,6 @@ import numpy as np
 
 from treecore.linked.evaluate import Evaluator
 from treecore_py.data.encoded import Encoded
-from treecore_py.data.schema import Column, Schema
 from treecore_py.linked.aggregates import Aggregates
 from treecore_py.linked.columns import Evaluators, prepare_fields
 from treecore_py.model.narrowing import narrowed
@@ -49,7 +48,7 @@ class LinkedPredictor(Predictor):
         kind[nodes[is_common[feature[nodes]]]] = THRESHOLD
         feature[nodes] = number[feature[nodes]]
         trees = replace(trees, kind=kind, feature=feature, aggregates=rules.take(rare) if len(rare) else None)
-        schema = Schema(model.schema.columns + (Column(""),) * len(common), named=False)
+        schema = model.schema.widened(len(common))
         return rules.take(common), Predictor(replace(model, schema=schema, trees=trees))
 
     def route(self, table: Encoded, out: np.ndarray, first: int, last: int, n_jobs: int | None = 1) -> None:

@@ -11,6 +11,7 @@ from treecore.storage import as_integers
 from treecore_py.data.schema import LEVELLED, MOST_CODES, Column, ColumnList, Kind, Schema
 from treecore_py.data.values import KINDS
 from treecore_py.model.model import Model
+from treecore_py.model.predictor import count_levels
 from treecore_py.model.trees import SUBSET, Lists, Sums, Trees
 
 F8, I4, I8 = map(np.dtype, ("f8", "i4", "i8"))  # compared faster than NumPy's scalar classes are
@@ -210,7 +211,7 @@ def _check_sums(sums: Any, name: str, schema: Schema) -> None:
     check_offsets(sums.start, f"{name}.start", len(sums.column))
     if len(sums.column):
         check_indices(sums.column, f"a column of {name}", len(schema.columns))
-        require(not _unordered(schema)[sums.column].any(), f"{name} has a category as a term")
+        require(not count_levels(schema)[sums.column].any(), f"{name} has a category as a term")
 
 
 def _check_levels(trees: Trees, schema: Schema) -> None:
@@ -221,11 +222,4 @@ def _check_levels(trees: Trees, schema: Schema) -> None:
     for j, column in schema.special.items():
         n_levels[j] = len(column.levels)
     check_indices(trees.subsets.items, "a level of a subset", n_levels.max(initial=0))
-    check_levels(trees, n_levels, _unordered(schema))
-
-
-def _unordered(schema: Schema) -> np.ndarray:
-    mask = np.zeros(len(schema.columns), np.uint8)
-    for j, column in schema.special.items():
-        mask[j] = column.kind == "category"
-    return mask
+    check_levels(trees, n_levels, (count_levels(schema) > 0).view(np.uint8))
